@@ -1,0 +1,1 @@
+"""Finish an arm's job when its planning model is wrong."""

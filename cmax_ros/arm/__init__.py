@@ -1,0 +1,1 @@
+"""Robot descriptions, scenes, collision checks, routes, explanations and timing."""

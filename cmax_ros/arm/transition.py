@@ -1,0 +1,48 @@
+"""The facts that the planner learns from: an edge that was attempted, and what happened."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arrays import Array, Joints
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Samples:
+    """Readings taken along an edge, about 0.05 rad apart, each of shape (m, n)."""
+
+    positions: Array  # rad, measured
+    velocities: Array  # rad/s, commanded
+    accelerations: Array  # rad/s², commanded
+    efforts: Array | None  # Nm, measured; None where the driver reports none
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Miss:
+    """How an edge went wrong."""
+
+    trigger: Literal["error", "contact", "reflex"]  # past ξ, a sudden effort, the arm's own stop
+    origin: Joints  # measured when the whole motion began, perhaps several edges earlier
+    onset: Joints  # measured when the error began to grow
+    velocity: Joints  # commanded at the onset
+    acceleration: Joints  # commanded at the onset
+    commanded: Joints  # where the arm should have been when it was stopped
+    measured: Joints  # where it was then
+    efforts: Joints | None  # Nm, measured then
+    effort_jump: Joints | None  # Nm, the rise since the onset that the model does not account for
+
+    @property
+    def error(self) -> Joints:
+        return self.measured - self.commanded
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Transition:
+    """One attempt at the straight joint-space edge from `start` to `predicted`."""
+
+    start: Joints
+    predicted: Joints
+    observed: Joints  # measured at the edge's end or, after a miss, once the arm had backed off
+    load: Part | None  # what the arm held
+    samples: Samples  # after a miss, only those before its onset
+    miss: Miss | None = None

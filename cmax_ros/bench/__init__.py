@@ -1,0 +1,1 @@
+"""The thesis's experiments, their baselines, and speed benchmarks."""

@@ -1,0 +1,1 @@
+"""The driver interface, discrepancy detection, the task loop and memory."""

@@ -1,0 +1,70 @@
+"""What the task loop asks of the executor, in one process or through an action."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.errors import TaskError
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """A run of edges, sent as one trajectory."""
+
+    waypoints: JointPath  # (k + 1, n) the ends of its k edges
+    waypoint_times: Array  # (k + 1,) s; when the trajectory passes from one edge to the next
+    trajectory: Trajectory  # where the arm should be; ξ is measured from this
+    efforts: Array  # (m, n) Nm that the model expects at each sample
+    load: Part | None
+    touches: bool = False  # the part meets or leaves its stand, so efforts will jump
+    offsets: Array | None = None  # (m, n) rad added to the command, to cancel known error
+
+
+@dataclass(frozen=True, eq=False)
+class ArmState:
+    """The arm at rest."""
+
+    time: float  # s, on the arm's clock
+    positions: Joints  # averaged over enough readings to quieten noise
+    holding: bool  # judged by the fingers' width
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What happened: arrival, a discrepancy, a fault, or (after a reflex) both of the last two."""
+
+    transitions: tuple[Transition, ...]  # the edges attempted; only the last can have a miss
+    times: Array  # (r,) s since the trajectory began, at 20 Hz or more
+    trace: JointPath  # (r, n) measured at those times, back-off included
+    state: ArmState
+    fault: TaskError | None = None  # a cancel is one too
+
+    @property
+    def missed(self) -> bool:
+        return bool(self.transitions) and self.transitions[-1].miss is not None
+
+
+class Arm(Protocol):
+    """The executor, as the task loop sees it. All but `move` raise TaskError on a fault."""
+
+    def state(self) -> ArmState:
+        """Measure the arm."""
+
+    def move(self, motion: Motion, meanwhile: Callable[[], object] | None = None) -> Outcome:
+        """Carry out `motion`, calling `meanwhile` once after it has started."""
+
+    def grasp(self, part: Part) -> ArmState:
+        """Close the fingers on `part`, and wait until they stop."""
+
+    def release(self) -> ArmState:
+        """Open the fingers, and wait until they stop."""
+
+    def cancel(self) -> None:
+        """Stop the running motion. Any thread may call this."""
+
+    def recover(self) -> None:
+        """Clear a fault, so that motions are accepted again."""

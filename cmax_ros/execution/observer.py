@@ -1,0 +1,31 @@
+"""How a task tells progress bars, pictures and topics what it is doing."""
+
+from collections.abc import Sequence
+
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.transition import Transition
+from cmax_ros.errors import TaskError
+from cmax_ros.execution.motion import Motion, Outcome
+from cmax_ros.execution.report import CycleReport
+
+
+class Observer:
+    """Override the events of interest. They are called on the task's thread, so keep them quick."""
+
+    def phase(self, cycle: int, name: str) -> None:
+        """Cycle `cycle` (from 1) begins to reach, grasp, carry, place, withdraw or move."""
+
+    def planned(self, motion: Motion) -> None:
+        """`motion` is about to be sent."""
+
+    def executed(self, motion: Motion, outcome: Outcome) -> None:
+        """`motion` has ended."""
+
+    def learned(self, incorrect: Sequence[Transition], diagnosis: Sequence[Diagnosis]) -> None:
+        """The incorrect set (oldest first) or its explanation has changed."""
+
+    def paused(self, fault: TaskError) -> None:
+        """The task waits for `resume`."""
+
+    def cycle_ended(self, cycle: int, report: CycleReport) -> None:
+        """Cycle `cycle` has finished or given up."""

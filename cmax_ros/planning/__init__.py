@@ -1,0 +1,1 @@
+"""Search, values, incorrect sets and agents. No robot, no ROS."""

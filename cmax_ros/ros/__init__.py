@@ -1,0 +1,1 @@
+"""The planner, executor and simulator nodes, and a client."""

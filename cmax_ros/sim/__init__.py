@@ -1,0 +1,1 @@
+"""A PyBullet world with faults, behind the driver interface."""

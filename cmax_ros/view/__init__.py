@@ -1,0 +1,1 @@
+"""What to draw, the browser view and plots."""
