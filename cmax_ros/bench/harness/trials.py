@@ -1,0 +1,123 @@
+"""Run a benchmark's trials: here, in worker processes or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import threadpool_limits
+
+from cmax_ros.bench.harness.journal import Journal, source_digest, sweep_identity
+from cmax_ros.errors import InputError
+
+Result = TypeVar("Result")
+
+SEEDS_PER_RUN = 100_000
+CONNECT_SECONDS = 10
+
+
+@dataclass
+class Bench:
+    """The options of one run, and the means to run its trials."""
+
+    quick: bool = False
+    seed: int = 0
+    folder: Path | None = None  # the DIR argument, for benchmarks that take one
+    jobs: int = 1  # worker processes; -1 is one per core
+    journal: Journal | None = None
+    resumed: int = 0  # trials taken from an interrupted run
+
+    def seeds(self, full: int, quick: int = 2) -> range:
+        """Return one seed per trial. Runs with different `seed` share none."""
+        first = self.seed * SEEDS_PER_RUN
+        return range(first, first + (quick if self.quick else full))
+
+    def trials(
+        self,
+        function: Callable[..., Result],
+        arguments: Iterable[tuple[Any, ...]],
+        *,
+        timed: bool = False,
+    ) -> list[Result]:
+        """Return `[function(*each) for each in arguments]`, with a progress bar.
+
+        `function` is defined at the top of a module, and depends on its arguments alone.
+        Trials that measure time are `timed`: they run here, one by one, and are never resumed.
+        """
+        calls = list(arguments)
+        journal = None if timed else self.journal
+        earlier = journal.earlier if journal else {}
+        keys = [joblib.hash((function, each)) if journal else "" for each in calls]
+        results = {index: earlier[key] for index, key in enumerate(keys) if key in earlier}
+        self.resumed += len(results)
+        left = [(index, function, each) for index, each in enumerate(calls) if index not in results]
+        if timed:
+            finished = (_trial(*call) for call in left)
+        else:
+            parallel = joblib.Parallel(self.jobs, return_as="generator_unordered", batch_size=1)
+            finished = parallel(joblib.delayed(_trial)(*call) for call in left)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True), auto_refresh=not timed) as progress:
+            label = function.__name__.strip("_").replace("_", " ")
+            bar = progress.add_task(label, total=len(calls), completed=len(results))
+            for index, result in finished:
+                results[index] = result
+                if journal:
+                    journal.record(keys[index], result)
+                progress.update(bar, advance=1, refresh=timed)
+        return [results[index] for index in range(len(calls))]
+
+    def sweep(
+        self,
+        function: Callable[..., Result],
+        cases: Iterable[tuple[Any, ...]],
+        seeds: range,
+    ) -> dict[tuple[Any, ...], list[Result]]:
+        """Run `function(*case, seed)` for each case and seed, and group the results by case."""
+        cases = list(cases)
+        results = iter(self.trials(function, [(*case, seed) for case in cases for seed in seeds]))
+        return {case: [next(results) for _ in seeds] for case in cases}
+
+
+def _trial(
+    index: int, function: Callable[..., Result], arguments: tuple[Any, ...]
+) -> tuple[int, Result]:
+    with threadpool_limits(1):  # sums then round alike, however many cores a worker has
+        return index, function(*arguments)
+
+
+@contextmanager
+def resumable(name: str, bench: Bench, dask: str | None = None) -> Iterator[None]:
+    """Keep `bench`'s finished trials until the block completes. `dask` is a scheduler's address."""
+    with ExitStack() as stack:
+        if dask is not None:
+            stack.enter_context(_cluster(dask))
+        identity = sweep_identity((name, bench.quick, bench.seed), bench.folder)
+        bench.journal = stack.enter_context(closing(Journal(identity)))
+        yield
+        bench.journal.discard()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f"the Dask cluster at {address} has no workers") from error
+        ours = source_digest()
+        for worker, theirs in client.run(source_digest, on_error="return").items():
+            if theirs != ours:
+                raise InputError(f"the Dask worker {worker} lacks this version of cmax_ros")
+        with joblib.parallel_config(backend="dask"):
+            yield

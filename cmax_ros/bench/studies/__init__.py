@@ -1,0 +1,1 @@
+"""Studies from the rest of the thesis and from model-based reinforcement learning."""

@@ -1,0 +1,114 @@
+"""`cmax bench`: run a benchmark, then print, plot and report its figures."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import typer
+
+from cmax_ros.errors import InputError
+
+
+class Benchmark(NamedTuple):
+    """A module under `cmax_ros.bench` that has `run(bench: Bench) -> Results`."""
+
+    module: str
+    summary: str
+    folder: Literal["none", "optional", "required"] = "none"
+
+
+BENCHMARKS = {
+    "ilc": Benchmark("studies.ilc", "Iterative learning control against naive use of the model"),
+}
+
+NAMES_HELP = "\n\n".join(f"{name}: {each.summary}." for name, each in BENCHMARKS.items())
+
+
+def bench(
+    name: Annotated[str, typer.Argument(metavar="NAME", help=NAMES_HELP)],
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="The problems, for a benchmark that reads them."),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="A small run, under a minute.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the figures here as JSON.")
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Draw here (.png, .svg or .pdf).",
+            show_default="beside the report, or bench-NAME.png",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=20_000, help="Chooses the trials.")] = 0,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1024, help="Worker processes.", show_default="one per core; 1 with --quick"
+        ),
+    ] = None,
+    dask: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers."),
+    ] = None,
+) -> None:
+    """Run a benchmark. If it is interrupted, the same command resumes it."""
+    benchmark = _choose(name, folder)
+    plot = plot or (report.parent / f"{report.stem}.png" if report else Path(f"bench-{name}.png"))
+    _check_outputs(report, plot)
+    try:
+        from cmax_ros.bench.harness import Bench, output, trials
+
+        one_process = quick and dask is None
+        options = Bench(quick, seed, folder, jobs or (1 if one_process else -1))
+        run = import_module(f"cmax_ros.bench.{benchmark.module}").run
+        with trials.resumable(name, options, dask):
+            results = run(options)
+            output.print_table(name, results)
+            try:
+                if report:
+                    output.write_report(report, results)
+                output.draw(plot, name, results)
+            except OSError as error:
+                raise InputError(f"cannot write the results: {error}") from error
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith("cmax_ros"):
+            raise
+        raise InputError(
+            f"this benchmark needs the module {error.name}, from the bench extra:"
+            " run pip install '.[bench]' in the cmax_ros checkout"
+        ) from error
+    if options.resumed:
+        typer.echo(f"Resumed an interrupted run, which had finished {options.resumed} trials.")
+    typer.echo(f"Plot: {plot}")
+
+
+def _choose(name: str, folder: Path | None) -> Benchmark:
+    if name not in BENCHMARKS:
+        raise InputError(f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
+    benchmark = BENCHMARKS[name]
+    if folder is None and benchmark.folder == "required":
+        raise InputError(f"{name} needs the folder of its problems: cmax bench {name} DIR")
+    if folder is not None and benchmark.folder == "none":
+        raise InputError(f"{name} takes no folder, but was given {folder}")
+    if folder is not None and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    return benchmark
+
+
+def _check_outputs(report: Path | None, plot: Path) -> None:
+    """Refuse now what would fail only after the trials have run."""
+    for path in filter(None, (report, plot)):
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"cannot write {path}: permission denied")
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
+    if report and report.resolve() == plot.resolve():
+        raise InputError(f"the report and the plot cannot both be {plot}")
