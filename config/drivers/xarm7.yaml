@@ -1,0 +1,13 @@
+# UFACTORY xArm7 under xarm_ros2. After a fault the driver freezes its state and drops commands.
+trajectory_action: /xarm7_traj_controller/follow_joint_trajectory
+joint_states: /xarm/joint_states  # /joint_states is a 10 Hz relay that restamps old values
+joints: [joint1, joint2, joint3, joint4, joint5, joint6, joint7]
+gripper: {type: GripperCommand, action: /xarm_gripper/gripper_action, joint: drive_joint}
+speed: 0.1
+rated_payload: 3.5
+fault: {topic: /xarm/robot_states, type: xarm_msgs/msg/RobotMsg, field: err}
+recovery:
+- {name: /xarm/clean_error, type: xarm_msgs/srv/Call}
+- {name: /xarm/motion_enable, type: xarm_msgs/srv/SetInt16ById, request: {id: 8, data: 1}}
+- {name: /xarm/set_mode, type: xarm_msgs/srv/SetInt16, request: {data: 1}}  # servo mode
+- {name: /xarm/set_state, type: xarm_msgs/srv/SetInt16, request: {data: 0}}
