@@ -1,0 +1,81 @@
+"""The set 𝒳 of transitions known to be incorrect: exact, or generalised to δ-spheres."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from cmax_ros.errors import InputError
+from cmax_ros.planning.model import Action, State
+
+
+class IncorrectSet:
+    """The pairs (s, a) that did not go as predicted, each with where it led instead."""
+
+    generalises = False
+
+    def __init__(self) -> None:
+        self.observed: dict[tuple[State, Action], State] = {}
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    def differs(self, predicted: State, observed: State) -> bool:
+        """Tell whether a prediction counts as wrong."""
+        return bool(predicted != observed)
+
+    def add(self, state: State, action: Action, observed: State) -> None:
+        """Record where an incorrect transition led."""
+        self.observed[state, action] = observed
+
+    def covers(self, state: State, action: Action) -> bool:
+        """Tell whether a transition is taken to be incorrect."""
+        return (state, action) in self.observed
+
+
+class Spheres(IncorrectSet):
+    """For large spaces: an action that failed is distrusted at every state within `delta`.
+
+    A prediction is wrong if it is off by more than `xi`. Distances are the `norm` (1 Manhattan,
+    2 Euclidean) between the vectors that `embed` makes of states. Each action has its own spheres,
+    since shared ones would also block the moves that lead out.
+    """
+
+    generalises = True
+
+    def __init__(
+        self,
+        delta: float,
+        xi: float = 0.0,
+        embed: Callable[[State], ArrayLike] = np.asarray,
+        norm: float = 1,
+    ) -> None:
+        if not (delta >= 0 and xi >= 0 and norm >= 1):
+            raise InputError(f"need delta ≥ 0, xi ≥ 0 and norm ≥ 1, not {delta}, {xi} and {norm}")
+        super().__init__()
+        self.delta, self.xi, self.embed, self.norm = delta, xi, embed, norm
+        self._centres: dict[Action, list[np.ndarray]] = defaultdict(list)
+        self._trees: dict[Action, KDTree] = {}
+
+    def differs(self, predicted: State, observed: State) -> bool:
+        error = self._vector(predicted) - self._vector(observed)
+        return bool(np.linalg.norm(error, self.norm) > self.xi)
+
+    def add(self, state: State, action: Action, observed: State) -> None:
+        if (state, action) not in self.observed:
+            self._centres[action].append(self._vector(state))
+            self._trees.pop(action, None)
+        super().add(state, action, observed)
+
+    def covers(self, state: State, action: Action) -> bool:
+        if action not in self._centres:
+            return False
+        if action not in self._trees:
+            self._trees[action] = KDTree(self._centres[action])
+        distance, _ = self._trees[action].query(self._vector(state), p=self.norm)
+        return bool(distance <= self.delta)
+
+    def _vector(self, state: State) -> np.ndarray:
+        return np.array(self.embed(state), dtype=float, ndmin=1)

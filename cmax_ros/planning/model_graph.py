@@ -1,0 +1,210 @@
+"""Graphs of a user's model: discovered through its methods, or handed over as arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cmax_ros.errors import InputError
+from cmax_ros.planning import search
+from cmax_ros.planning.estimators import QValues, Values
+from cmax_ros.planning.graph import Graph, with_room
+from cmax_ros.planning.incorrect import IncorrectSet
+from cmax_ros.planning.model import Action, ArrayModel, Model, State
+from cmax_ros.planning.search import DUMMY, FREE
+
+
+@dataclass
+class Knowledge:
+    """What an agent has learned besides its model, and how that prices the two branches."""
+
+    incorrect: IncorrectSet
+    incorrect_cost: float
+    penalty: Callable[[State, Action], float] | None
+    values: tuple[Values | None, Values | None]  # V and Ṽ; None is the graph's own table
+    q: QValues | None
+    trusts_model: bool  # the optimistic branch ignores the incorrect set, as RTAA* does
+    overwritten: dict[tuple[State, Action], State] = field(default_factory=dict)
+
+
+class ModelGraph(Graph):
+    """Asks the model about each state when the search first expands it."""
+
+    def __init__(self, model: Model, knowledge: Knowledge) -> None:
+        super().__init__()
+        self.model, self.knowledge = model, knowledge
+        self._learned_in_table = False
+        self.drop_values()
+
+    def drop_values(self) -> None:
+        """Start again from the heuristic."""
+        self._numbers: dict[State, int] = {}
+        self._states: list[State] = []
+        self._actions: dict[int, list[Action]] = {}
+        self._edge_count = 0
+
+    def first_move(self, state: State, branch: int, expansions: int) -> Action | None:
+        """Return the action that `plan` would begin with, if there is a quicker way to it."""
+        return None
+
+    def successor(self, state: State, action: Action) -> State | None:
+        """Return the model's prediction, unless it has been overwritten."""
+        overwritten = self.knowledge.overwritten.get((state, action))
+        return self.model.successor(state, action) if overwritten is None else overwritten
+
+    def value(self, state: State, branch: int) -> float:
+        """Return V(state), or Ṽ(state)."""
+        estimator = self.knowledge.values[branch]
+        if estimator is not None:
+            return 0.0 if self.model.is_goal(state) else float(estimator.estimate([state])[0])
+        node = self._node(state)
+        return float(self.nodes["value"][node, branch])
+
+    def invalidate(self, state: State) -> None:
+        """Have the edges of `state` filled in afresh."""
+        if state in self._numbers:
+            self.nodes["revision"][self._numbers[state]] = 0
+
+    def _start(self, state: State) -> int:
+        if all(estimator is None for estimator in self.knowledge.values):
+            if self.knowledge.q is not None and self.knowledge.incorrect.generalises:
+                self.reprice()  # an update of Q may have reached any state
+        elif self._learned_in_table:
+            self.reprice()
+        else:
+            self.drop_values()
+        return self._node(state)
+
+    def _node(self, state: State) -> int:
+        node = self._numbers.get(state)
+        if node is None:
+            goal = self.model.is_goal(state)
+            value = 0.0 if goal else self.model.heuristic(state)
+            if np.isnan(value):
+                raise InputError(f"the heuristic of {state!r} is NaN")
+            node = self._numbers[state] = len(self._states)
+            self._states.append(state)
+            self.nodes = with_room(self.nodes, node + 1)
+            self.nodes[node] = (value, 0, 0, 0, 0, 0, 0, 0, 0, goal)
+        return node
+
+    def _state(self, node: int) -> State:
+        return self._states[node]
+
+    def _action(self, node: int, rank: int) -> Action:
+        return self._actions[node][rank]
+
+    def _resume(self, branch: int) -> int:
+        status = search.resume(self.searches, self.nodes, self.edges, self.heap)
+        if status == search.NEEDS_EDGES:
+            node = int(self.searches["request"][0])
+            self._estimate(self._fill(node), branch)
+        return status
+
+    def _fill(self, node: int) -> search.Table:
+        state = self._state(node)
+        actions = self._actions[node] = list(self.model.actions(state))
+        rows = [self._edge(node, state, action) for action in actions]
+        record = self.nodes[node]
+        if len(rows) > record["count"]:
+            record["first"] = self._edge_count
+            self._edge_count += len(rows)
+            self.edges = with_room(self.edges, self._edge_count)
+        record["count"], record["revision"] = len(rows), self.searches["revision"][0]
+        edges = self.edges[record["first"] : record["first"] + len(rows)]
+        edges[:] = np.array(rows, search.EDGE)
+        return edges
+
+    def _edge(self, node: int, state: State, action: Action) -> tuple[object, ...]:
+        """Price one transition in the optimistic and the cautious branch."""
+        known = self.knowledge
+        successor = self.successor(state, action)
+        if successor is None:
+            return 0.0, DUMMY, node, search.BLOCKED, False
+        cost = cautious_cost = self.model.cost(state, action)
+        target = predicted = self._node(successor)
+        penalty = 0.0 if known.penalty is None else known.penalty(state, action)
+        if not (cost >= 0 and penalty >= 0):
+            raise InputError(
+                f"the cost ({cost}) and penalty ({penalty}) of {action!r} at {state!r} "
+                "must be zero or more"
+            )
+        incorrect = known.incorrect.covers(state, action)
+        if incorrect and not known.trusts_model:
+            cautious_cost = max(cost, known.incorrect_cost)
+            if known.q is not None:
+                target, cost = DUMMY, known.q.estimate(state, [action])[0]
+            else:
+                target = self._node(known.incorrect.observed.get((state, action), successor))
+        return (cost, cautious_cost + penalty), (target, predicted), node, FREE, incorrect
+
+    def _estimate(self, edges: search.Table, branch: int) -> None:
+        estimator = self.knowledge.values[branch]
+        if estimator is None:
+            return
+        targets = edges["target"][:, branch]
+        targets = targets[(targets != DUMMY) & ~self.nodes["goal"][targets]]
+        if len(targets):
+            states = [self._state(node) for node in targets.tolist()]
+            self.nodes["value"][targets, branch] = estimator.estimate(states)
+
+    def _update_values(self, branch: int) -> None:
+        super()._update_values(branch)
+        estimator = self.knowledge.values[branch]
+        if estimator is None:
+            self._learned_in_table = True
+            return
+        closed = search.closed_nodes(self.searches, self.nodes)[::-1]
+        states = [self._state(node) for node in closed.tolist()]
+        estimator.update(states, self.nodes["value"][closed, branch])
+
+
+class ArrayGraph(ModelGraph):
+    """Holds every edge of an `ArrayModel` from the outset. A state is its own node number."""
+
+    model: ArrayModel
+
+    def drop_values(self) -> None:
+        model = self.model
+        self._size, width = model.successors.shape
+        self._actions, self._edge_count = {}, self._size * width
+        self.nodes = np.zeros(self._size, search.NODE)
+        self.nodes["value"] = np.where(model.goals, 0.0, model.heuristics)[:, None]
+        self.nodes["first"], self.nodes["count"] = np.arange(self._size) * width, width
+        self.nodes["goal"] = model.goals
+        self.edges = np.zeros(self._edge_count, search.EDGE)
+        self.edges["cost"] = model.costs.reshape(-1, 1)
+        self.edges["target"] = model.successors.reshape(-1, 1)
+        self.edges["source"] = np.arange(self._size).repeat(width)
+        self.edges["verdict"] = np.where(model.successors.ravel() < 0, search.BLOCKED, FREE)
+        known = self.knowledge
+        if not (known.incorrect or known.penalty or known.overwritten):
+            self.nodes["revision"] = self.searches["revision"]
+
+    def first_move(self, state: int, branch: int, expansions: int) -> int | None:
+        rank = search.first_move(
+            self.searches, self.nodes, self.edges, self.heap, self._node(state), branch, expansions
+        )
+        return rank if rank >= 0 else None
+
+    def invalidate(self, state: int) -> None:
+        self._fill(self._node(state))
+
+    def _node(self, state: int) -> int:
+        if not 0 <= state < self._size:
+            raise InputError(f"state {state} is not one of 0 to {self._size - 1}")
+        return state
+
+    def _state(self, node: int) -> int:
+        return node
+
+    def _action(self, node: int, rank: int) -> int:
+        return rank
+
+
+def make_graph(model: Model, knowledge: Knowledge) -> ModelGraph:
+    """Choose the compiled form where nothing but an executed transition can change an edge."""
+    tabular = all(v is None for v in knowledge.values) and not knowledge.incorrect.generalises
+    if isinstance(model, ArrayModel) and tabular:
+        return ArrayGraph(model, knowledge)
+    return ModelGraph(model, knowledge)
