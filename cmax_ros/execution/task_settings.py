@@ -1,0 +1,44 @@
+"""What a user may choose about a task."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+AGENTS = ("unified", "acmaxpp", "cmaxpp", "cmax", "rtaa")
+MAX_CYCLES = 100_000
+
+
+class TaskSettings(BaseModel):
+    """The planner's parameters. The defaults suit a simulation; a driver's profile lowers them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    agent: str = Field(default="unified", description=f"One of {', '.join(AGENTS)}")
+    model: Literal["pybullet", "moveit"] = Field(
+        default="pybullet", description="The exact model, which has the last word on each motion"
+    )
+    seed: int = Field(default=0, ge=0, le=2**31 - 1, description="Seed of the planner's sampling")
+    max_failures: int = Field(
+        default=25, ge=0, le=1_000_000, description="Budget of failed motions per cycle"
+    )
+    speed: float = Field(
+        default=1.0, ge=0.01, le=1.0, description="Share of the velocity limits on proven motions"
+    )
+    clearance: float = Field(
+        default=0.02, ge=0.0, le=0.2, description="Distance that routes keep from the scene, m"
+    )
+    tool_tolerance: float = Field(
+        default=0.005,
+        ge=0.0005,
+        le=0.1,
+        description="Largest measured tool error at which to descend, grasp or release, m",
+    )
+    real: bool = Field(
+        default=False, description="The arm is real: re-test a known failure only after `resume`"
+    )
+    rated_payload: float | None = Field(
+        default=None, gt=0.0, description="A real arm stops if its load is surely above this, kg"
+    )
+    wait_for_resume: bool = Field(
+        default=False, description="After a fault, wait for `resume` instead of ending the task"
+    )
