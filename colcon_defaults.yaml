@@ -1,0 +1,3 @@
+# colcon does not look inside a package, so a build from this folder names both.
+build:
+  base-paths: [., interfaces/cmax_msgs]
