@@ -1,8 +1,8 @@
 """The hybrid limited-expansion search (the thesis's Algorithm 1), compiled and resumable.
 
 It works on flat tables and knows nothing of the model. When it needs a state's edges, or an
-edge's verdict, it returns a request; the caller fills the tables in and resumes it. So one source
-serves Python models, graphs given as arrays, and the compiled arm lattice.
+edge's verdict (which may also raise its cost), it returns a request; the caller fills the tables
+in and resumes it. So one source serves Python models, graphs given as arrays, and the arm lattice.
 
 Every edge has a target and a cost in each of two branches: the optimistic one of CMAX++ and the
 cautious one of CMAX. An edge whose target is DUMMY costs Q(s, a), and popping it ends the search.
@@ -99,13 +99,18 @@ def resume(searches: Table, nodes: Table, edges: Table, heap: Table) -> int:
             search.request = best
             return NEEDS_VERDICT
 
+        value, g = heap[0].value, nodes[edge.source].g + edge.cost[branch]
         _pop(search, heap)
+        if g + value > priority:  # the verdict came with a higher cost
+            if g < np.inf:
+                _push(search, heap, g + value, value, best)
+            continue
         search.best, search.priority = best, priority
         if target != DUMMY and nodes[target].goal:
             return AT_GOAL
         if target == DUMMY or search.remaining == 0:
             return STOPPED_SHORT
-        nodes[target].g, nodes[target].via = nodes[edge.source].g + edge.cost[branch], best
+        nodes[target].g, nodes[target].via = g, best
         search.expanding = target
 
 
