@@ -1,0 +1,171 @@
+"""Iterative learning control on the arm: cancel the error that a repeated motion repeats.
+
+A compliant arm sags under a load that it was not told of. Each time a trajectory is run, its
+measured error gives offsets to add to the command next time. The model stays as it is.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arrays import Array, Joints
+from cmax_ros.execution.motion import Motion, Outcome
+from cmax_ros.planning.ilc import solve_update
+
+LIMIT_SHARE = 0.5  # of ξ: the largest offset
+NOTICEABLE = 1.5e-3  # rad, root mean square of one joint; a smaller error is left alone
+NOISE_MARGIN = 2.0  # an error must also be this many times the feedback's noise
+PERIOD = 0.025  # s between the knots at which offsets are learned
+MAX_KNOTS = 400  # a longer motion has its knots further apart
+SERVO_LAG = 0.04  # s; in the model a joint follows its command with this lag, whatever it holds
+BANDWIDTH = 25.0  # rad/s; offsets do not follow quicker changes of the error
+JOIN_SECONDS = 0.2  # to pass from the last motion's offset to this one's
+SMALLEST_STEP = 0.125
+MAX_ROUTES = 128  # the least recently run is forgotten
+
+
+@dataclass
+class _Route:
+    """What has been learned on one trajectory. Offsets have one row for each of its samples."""
+
+    kept: Array  # offsets that have been run, to return to
+    kept_error: float  # rad, root mean square, under `kept`
+    trial: Array | None = None  # to be run next, and kept if they lower the error
+    step: float = 1.0  # share of the full update
+
+
+class LearningControl:
+    """Ask for `offsets` before every motion, and report its outcome to `update`."""
+
+    def __init__(self, robot: Robot, xi: float = 0.05) -> None:
+        self._robot = robot
+        self._limit = LIMIT_SHARE * xi
+        self._routes: OrderedDict[tuple[Trajectory, bool], _Route] = OrderedDict()
+        self._held_command: Joints | None = None  # where an offset left the controller's target
+
+    def offsets(self, motion: Motion) -> Array | None:
+        """Return what to send as `motion.offsets`: None where no correction is called for."""
+        trajectory = motion.trajectory
+        wanted = np.zeros_like(trajectory.positions)
+        if route := self._routes.get(_key(motion)):
+            wanted = route.kept if route.trial is None else route.trial
+        first = self._first_offset(trajectory)
+        if not wanted.any() and not first.any():
+            return None
+        share = np.minimum(trajectory.times / min(JOIN_SECONDS, trajectory.duration), 1.0)
+        fade = 1 - share**3 * (10 - 15 * share + 6 * share**2)  # minimum jerk
+        return self._within_limits(trajectory, wanted + np.outer(fade, first - wanted[0]))
+
+    def update(self, motion: Motion, outcome: Outcome) -> None:
+        """Learn from the `outcome` of `motion`, as it was sent: with its offsets."""
+        trajectory = motion.trajectory
+        route = self._routes.pop(_key(motion), None)
+        self._held_command = None
+        if outcome.missed or outcome.fault is not None:
+            return  # the arm was stopped, and these offsets are no longer trusted
+        sent = np.zeros_like(trajectory.positions) if motion.offsets is None else motion.offsets
+        if sent[-1].any():
+            self._held_command = trajectory.positions[-1] + sent[-1]
+        if len(outcome.times) > 2:
+            errors = outcome.trace - _resample(
+                trajectory.positions, trajectory.times, outcome.times
+            )
+            route = self._learn(route, trajectory, sent, outcome.times, errors)
+        if route:
+            self._routes[_key(motion)] = route
+            if len(self._routes) > MAX_ROUTES:
+                self._routes.popitem(last=False)
+
+    def forget(self) -> None:
+        """Drop every correction. The next motion still starts where the last one ended."""
+        self._routes.clear()
+
+    def _learn(
+        self, route: _Route | None, trajectory: Trajectory, sent: Array, times: Array, errors: Array
+    ) -> _Route | None:
+        size = float(np.sqrt(np.mean(errors**2)))
+        if route and route.trial is not None:
+            if size >= route.kept_error:  # undo; `kept` is measured again before the next trial
+                return _Route(
+                    route.kept, route.kept_error, None, max(route.step / 2, SMALLEST_STEP)
+                )
+            route.step = min(2 * route.step, 1.0)
+        # Once begun, learning goes on below NOTICEABLE: the offsets are being sent anyway.
+        if not _stands_out(errors, NOTICEABLE / 10 if route else NOTICEABLE):
+            return _Route(sent, size) if route else None
+        step = route.step if route else 1.0
+        trial = _corrected(trajectory, sent, times, step * errors)
+        return _Route(sent, size, np.clip(trial, -self._limit, self._limit), step)
+
+    def _first_offset(self, trajectory: Trajectory) -> Joints:
+        """Return the offset that leaves the command where it is, unless the arm has been moved."""
+        start = trajectory.positions[0]
+        if self._held_command is None or np.abs(self._held_command - start).max() > 2 * self._limit:
+            return np.zeros_like(start)
+        return self._held_command - start
+
+    def _within_limits(self, trajectory: Trajectory, offsets: Array) -> Array:
+        """Cut `offsets` back wherever the command would pass a joint's range or speed limit."""
+        robot, positions = self._robot, trajectory.positions
+        lowest = np.clip(robot.lower - positions, -self._limit, 0.0)
+        highest = np.clip(robot.upper - positions, 0.0, self._limit)
+        offsets = np.clip(offsets, lowest, highest)
+        travel = np.diff(positions, axis=0)
+        reach = np.maximum(np.outer(np.diff(trajectory.times), robot.velocity), np.abs(travel))
+        if (np.abs(travel + np.diff(offsets, axis=0)) > reach).any():
+            for sample, (moved, most) in enumerate(zip(travel, reach, strict=True), start=1):
+                still = offsets[sample - 1] - moved  # the offset at which the command stands still
+                offsets[sample] = np.clip(offsets[sample], still - most, still + most)
+        return offsets
+
+
+def _key(motion: Motion) -> tuple[Trajectory, bool]:
+    return motion.trajectory, motion.load is not None
+
+
+def _stands_out(errors: Array, floor: float) -> bool:
+    """Tell whether some joint's error is above both `floor` and the noise of its feedback."""
+    noise = np.sqrt(np.mean(np.diff(errors, 2, axis=0) ** 2, axis=0) / 6)  # if it is white
+    size = np.sqrt(np.mean(errors**2, axis=0))
+    return bool((size > np.maximum(floor, NOISE_MARGIN * noise)).any())
+
+
+def _corrected(trajectory: Trajectory, sent: Array, times: Array, errors: Array) -> Array:
+    """Return the smooth offsets that would, in the model, remove `errors` measured under `sent`.
+
+    Each joint's state is (error, offset, offset's rate), and its control is the offset's
+    acceleration. The cost is error² + acceleration² / BANDWIDTH⁴, and the offset ends at rest.
+    """
+    steps = int(np.clip(trajectory.duration / PERIOD, 2, MAX_KNOTS))
+    knots, period = np.linspace(0, trajectory.duration, steps + 1), trajectory.duration / steps
+    error, offset = _resample(errors, times, knots), _resample(sent, trajectory.times, knots)
+    rate = np.diff(offset, axis=0, prepend=offset[:1]) / period
+    follows = 1 - np.exp(-period / SERVO_LAG)
+    b = np.array([[follows * period**2], [period**2], [period]])
+    a = np.array([[1 - follows, follows, follows * period], [0, 1, period], [0, 0, 1]])
+    weights = np.tile([1.0, 0.0, 0.0], (steps + 1, 1))
+    weights[-1, 2] = 1.0
+    roughness = BANDWIDTH**-4
+    update = solve_update(
+        np.broadcast_to(a, (steps, 3, 3)),
+        np.broadcast_to(b, (steps, 3, 1)),
+        weights[:, None] * np.eye(3),
+        weights[..., None] * np.stack([error, offset, rate], axis=1),
+        np.array([[roughness]]),
+        roughness * np.diff(rate, axis=0)[:, None] / period,
+    )
+    # The error at the start is the last motion's to remove, so count on its being gone.
+    deviation = np.outer([-1.0, -1.0, 0.0], error[0])
+    changes = [deviation[1]]
+    for time in range(steps):
+        deviation = a @ deviation + b @ update.change(time, deviation)
+        changes.append(deviation[1])
+    return CubicSpline(knots, offset + changes, bc_type="clamped")(trajectory.times)
+
+
+def _resample(rows: Array, times: Array, at: Array) -> Array:
+    return np.column_stack([np.interp(at, times, column) for column in rows.T])
