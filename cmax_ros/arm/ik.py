@@ -1,0 +1,240 @@
+"""Inverse kinematics by damped least squares, compiled: Δq = Jᵀ (J Jᵀ + λI)⁻¹ e."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arrays import Array, JointPath, Joints, Pose
+from cmax_ros.compiled import kernel
+
+TOLERANCE = 1e-5  # m and rad, of a solution
+DISTINCT = 0.1  # rad; solutions differ by at least this in some joint
+LINE_TOLERANCE = 0.001  # m that the tool may leave a straight line
+LINE_TILT = 0.005  # rad that it may turn away meanwhile
+_LIMIT_MARGIN = 0.01  # rad or m that `solutions` keeps from a limit
+_NONE: Mapping[int, float] = MappingProxyType({})
+
+
+def solutions(
+    robot: Robot,
+    pose: Pose,
+    near: Joints | None = None,
+    pinned: Mapping[int, float] = _NONE,
+    count: int = 64,
+    seed: int = 0,
+) -> JointPath:
+    """Return up to `count` distinct solutions, spread over all there are; the nearest first.
+
+    `pinned` holds joints at given values. A joint that can make whole turns takes the turn
+    nearest to `near`.
+    """
+    if near is None:
+        near = np.where(
+            robot.continuous, 0.0, np.nan_to_num(robot.lower) / 2 + np.nan_to_num(robot.upper) / 2
+        )
+    near = np.asarray(near, dtype=float)
+    # Joints with a whole turn are solved without limits, then brought to the best turn.
+    turning = ~robot.prismatic & (robot.upper - robot.lower >= 2 * np.pi + 2 * _LIMIT_MARGIN)
+    turning[list(pinned)] = False
+    lower, upper = _bounds(robot, pinned, _LIMIT_MARGIN)
+    low, high = np.where(turning, -np.pi, lower), np.where(turning, np.pi, upper)
+    guesses = np.random.default_rng(seed).uniform(low, high, (max(4 * count, 128), len(near)))
+    guesses[0] = near
+    free = np.where(turning, np.inf, 0.0)
+    found = _converge(
+        robot, guesses, np.broadcast_to(pose, (len(guesses), 4, 4)), low - free, high + free, False
+    )
+    found = found[~np.isnan(found[:, 0])]
+    turns = np.round((near - found) / (2 * np.pi))
+    turns = np.clip(
+        turns, np.ceil((lower - found) / (2 * np.pi)), np.floor((upper - found) / (2 * np.pi))
+    )
+    found += 2 * np.pi * np.where(turning, turns, 0.0)
+    return _spread(found[np.argsort(np.linalg.norm(found - near, axis=1))], count)
+
+
+def solve(
+    robot: Robot, pose: Pose, near: Joints, pinned: Mapping[int, float] = _NONE
+) -> Joints | None:
+    """Return the solution that a descent from `near` reaches, if it reaches one."""
+    [found] = _converge(robot, np.array([near]), pose[None], *_bounds(robot, pinned), False)
+    return None if np.isnan(found[0]) else found
+
+
+def straight_line(
+    robot: Robot, start: Joints, end_pose: Pose, pinned: Mapping[int, float] = _NONE
+) -> JointPath | None:
+    """Return few waypoints, from `start`, that take the tool straight to `end_pose`.
+
+    None if a limit or a singularity is in the way. Collisions are not checked.
+    """
+    first = robot.tool_pose(start)
+    shift = end_pose[:3, 3] - first[:3, 3]
+    turn = Rotation.from_matrix(end_pose[:3, :3] @ first[:3, :3].T).as_rotvec()
+    steps = int(max(np.linalg.norm(shift) / 0.004, np.linalg.norm(turn) / 0.02)) + 1
+    shares = np.linspace(0, 1, steps + 1)[:, None]
+    poses = np.tile(first, (steps + 1, 1, 1))
+    poses[:, :3, 3] += shares * shift
+    poses[:, :3, :3] = Rotation.from_rotvec(shares * turn).as_matrix() @ first[:3, :3]
+    dense = _converge(robot, np.tile(start, (steps + 1, 1)), poses, *_bounds(robot, pinned), True)
+    dense[0] = start
+    if np.isnan(dense).any() or np.abs(np.diff(dense, axis=0)).max() > 0.15:
+        return None
+
+    def follows(a: int, b: int) -> bool:
+        tools = robot.tool_pose(np.linspace(dense[a], dense[b], b - a + 1))
+        errors = tools - poses[a : b + 1]
+        offsets = errors[:, :3, 3]
+        offsets = offsets - np.outer(offsets @ shift, shift) / (shift @ shift + 1e-6)
+        straight = np.linalg.norm(offsets, axis=1).max() < 0.95 * LINE_TOLERANCE
+        return bool(straight and np.abs(errors[:, :3, :3]).max() < LINE_TILT)
+
+    kept = [0]
+    while (a := kept[-1]) < steps:
+        good, bad, b = a + 1, steps + 1, steps
+        while bad - good > 1:
+            good, bad = (b, bad) if follows(a, b) else (good, b)
+            b = (good + bad) // 2
+        kept.append(good)
+    return dense[kept]
+
+
+def _bounds(
+    robot: Robot, pinned: Mapping[int, float], margin: float = 0.0
+) -> tuple[Joints, Joints]:
+    margins = np.minimum(margin, (robot.upper - robot.lower) / 100)
+    lower, upper = robot.lower + margins, robot.upper - margins
+    for joint, value in pinned.items():
+        lower[joint] = upper[joint] = value
+    return lower, upper
+
+
+def _spread(found: JointPath, count: int) -> JointPath:
+    """Keep the first row, then again and again the row farthest from those kept."""
+    kept = []
+    distances = np.full(len(found), np.inf)
+    while len(kept) < count and distances.max(initial=0.0) >= DISTINCT:
+        kept.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.abs(found - found[kept[-1]]).max(axis=1))
+    return found[sorted(kept)]
+
+
+def _converge(
+    robot: Robot, guesses: JointPath, poses: Array, lower: Joints, upper: Joints, chained: bool
+) -> JointPath:
+    """Solve each row, or fill it with NaN. If `chained`, each starts from the one before."""
+    chain = robot.chain
+    rows = np.array(guesses, dtype=float, order="C")
+    flanges = np.ascontiguousarray(poses @ np.linalg.inv(chain.tool))
+    work = np.empty((len(lower) + 6, 7))
+    _descend_rows(chain.origins, chain.prismatic, lower, upper, flanges, rows, chained, work)
+    return rows
+
+
+@kernel
+def _descend_rows(
+    origins: Array,
+    prismatic: NDArray[np.bool_],
+    lower: Joints,
+    upper: Joints,
+    targets: Array,
+    rows: JointPath,
+    chained: bool,
+    work: Array,
+) -> None:
+    n = len(lower)
+    jacobian, system = work[:n], work[n:]  # Jᵀ, and [J Jᵀ + λI | e]
+    for k in range(len(rows)):
+        q = rows[k]
+        for i in range(n):
+            q[i] = min(max(rows[k - 1, i] if chained and k else q[i], lower[i]), upper[i])
+        error = best = np.inf
+        for iteration in range(60):
+            error = _linearise(origins, prismatic, q, targets[k], jacobian, system)
+            if error < TOLERANCE / 10 or (iteration % 8 == 0 and error > 0.8 * best):
+                break
+            best = error if iteration % 8 == 0 else best
+            _step(jacobian, system, 0.05 * error**2 + 1e-9, lower, upper, q)
+        if not error < TOLERANCE:
+            for i in range(n):
+                q[i] = np.nan
+
+
+@kernel
+def _linearise(
+    origins: Array,
+    prismatic: NDArray[np.bool_],
+    q: Joints,
+    target: Pose,
+    jacobian: Array,
+    system: Array,
+) -> float:
+    """Fill in the last frame's Jacobian and its error e, and return the size of e."""
+    frame = system  # its first three rows serve as the running frame
+    for r in range(3):
+        for c in range(4):
+            frame[r, c] = r == c
+    for i in range(len(q)):
+        o = origins[i]
+        cos, sin = (1.0, 0.0) if prismatic[i] else (np.cos(q[i]), np.sin(q[i]))
+        for r in range(3):
+            a, b, d = frame[r, 0], frame[r, 1], frame[r, 2]
+            x = a * o[0, 0] + b * o[1, 0] + d * o[2, 0]
+            y = a * o[0, 1] + b * o[1, 1] + d * o[2, 1]
+            z = a * o[0, 2] + b * o[1, 2] + d * o[2, 2]
+            frame[r, 3] += a * o[0, 3] + b * o[1, 3] + d * o[2, 3] + prismatic[i] * q[i] * z
+            frame[r, 0], frame[r, 1], frame[r, 2] = cos * x + sin * y, cos * y - sin * x, z
+            jacobian[i, r], jacobian[i, 3 + r] = frame[r, 3], z
+    for i in range(len(q)):
+        row = jacobian[i]
+        x, y, z = frame[0, 3] - row[0], frame[1, 3] - row[1], frame[2, 3] - row[2]
+        a, b, d = row[3], row[4], row[5]
+        if prismatic[i]:
+            row[0], row[1], row[2], row[3], row[4], row[5] = a, b, d, 0.0, 0.0, 0.0
+        else:
+            row[0], row[1], row[2] = b * z - d * y, d * x - a * z, a * y - b * x
+    cosine, sine, distance = -0.5, 0.0, 0.0
+    for r in range(3):
+        u, v = (r + 1) % 3, (r + 2) % 3
+        system[r, 6], system[3 + r, 6] = target[r, 3] - frame[r, 3], 0.0
+        for c in range(3):
+            system[3 + r, 6] += 0.5 * (frame[u, c] * target[v, c] - frame[v, c] * target[u, c])
+            cosine += 0.5 * frame[r, c] * target[r, c]
+        sine += system[3 + r, 6] ** 2
+        distance += system[r, 6] ** 2
+    angle = np.arctan2(np.sqrt(sine), cosine)
+    for r in range(3):
+        system[3 + r, 6] *= angle / (np.sqrt(sine) + 1e-300)
+    return float(np.sqrt(distance + angle**2))
+
+
+@kernel
+def _step(
+    jacobian: Array, system: Array, damping: float, lower: Joints, upper: Joints, q: Joints
+) -> None:
+    """Take one damped step, without the joints that the error presses against a limit."""
+    for i in range(len(q)):
+        pull = 0.0
+        for r in range(6):
+            pull += jacobian[i, r] * system[r, 6]
+        pressed = (q[i] <= lower[i] and pull <= 0) or (q[i] >= upper[i] and pull >= 0)
+        for r in range(6 * pressed):
+            jacobian[i, r] = 0.0
+    for r in range(6):
+        for c in range(6):
+            system[r, c] = damping * (r == c)
+            for i in range(len(q)):
+                system[r, c] += jacobian[i, r] * jacobian[i, c]
+    for pivot in range(6):  # Gauss-Jordan; the matrix is positive definite
+        for r in range(6):
+            factor = (r != pivot) * system[r, pivot] / system[pivot, pivot]
+            for c in range(pivot, 7):
+                system[r, c] -= factor * system[pivot, c]
+    for i in range(len(q)):
+        for r in range(6):
+            q[i] += jacobian[i, r] * system[r, 6] / system[r, r]
+        q[i] = min(max(q[i], lower[i]), upper[i])

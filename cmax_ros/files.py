@@ -1,0 +1,163 @@
+"""Read the files that users write: bounded, strict, and with one message that names the cause."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cmax_ros.errors import InputError
+
+MAX_BYTES = 4_000_000
+MAX_VALUES = 300_000  # in one YAML file, with every alias expanded
+MAX_DEPTH = 40
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]  # takes 3, but not true or "3"
+Positive = Annotated[Number, Field(gt=0)]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """Base of every file's schema. Declare floats as `Number` or `Positive`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:
+    """Return the text of a UTF-8 file of at most `limit` bytes."""
+    require_file(Path(path), limit)
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def require_file(path: Path, limit: int) -> None:
+    """Refuse anything but a regular file of at most `limit` bytes."""
+    try:
+        size = path.stat().st_size
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    if size > limit:
+        raise InputError(f"{path} is too large: {size / 1e6:.1f} MB, limit {limit / 1e6:g} MB")
+
+
+def read_yaml(path: Path | str) -> dict[str, Any]:
+    """Return the mapping that a YAML file holds."""
+    text = read_text(path)
+    try:
+        _check_extent(text)
+        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = ": ".join(filter(None, (error.context, error.problem)))
+        hint = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.M) else ""
+        raise InputError(f"{path}{line}: {problem}{hint}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise InputError(f"{path} must hold one YAML document of 'key: value' lines")
+    return documents[0]
+
+
+def parse(model: type[Model], data: Any, source: Path | str) -> Model:
+    """Check `data` against `model`. `source` opens the message if it does not fit."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also leaves one missing; the misspelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise InputError(f"{source}: {_explain(model, first)}") from None
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> InputError:
+    """Return the error for a name that is not among `choices`."""
+    return InputError(f"unknown {what} '{name}'; choose from: {', '.join(map(str, choices))}")
+
+
+def _explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
+    steps = error["loc"]
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    key = key.removeprefix(".")
+    if error["type"] == "extra_forbidden":
+        return str(unknown("key", key, _keys(model, steps[:-1])))
+    if error["type"] == "missing":
+        return f"{key} is missing"
+    if error["type"] in ("too_short", "too_long"):
+        context = error["ctx"]
+        bound = "least" if "min_length" in context else "most"
+        length = context.get("min_length", context.get("max_length"))
+        return f"{key} takes at {bound} {length} values, not {len(error['input'])}"
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}".removeprefix(": ")
+    problem = error["msg"].removeprefix("Input ")
+    if error["type"] == "model_type":
+        problem = f"should hold the keys {', '.join(_keys(model, steps))}"
+    return f"{key} {problem[0].lower()}{problem[1:]}; got {error['input']!r:.60}".lstrip()
+
+
+def _keys(model: type[BaseModel], steps: Iterable[Any]) -> list[str]:
+    """Return the keys of the schema that `steps` lead to."""
+    for step in steps:
+        if step in model.model_fields:
+            types: list[Any] = [model.model_fields[step].annotation]
+            for each in types:
+                types.extend(get_args(each))
+                if hasattr(each, "model_fields"):
+                    model = each
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _check_extent(text: str) -> None:
+    """Refuse deep nesting and runaway aliases from the event stream, before anything is built."""
+    total = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if total > MAX_VALUES:
+            raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+        if len(opened) > MAX_DEPTH:
+            raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
+
+
+class _Loader(yaml.CSafeLoader):
+    """Reads numbers as YAML 1.2 does (1e-3 is one, 1:30 is not, 010 is ten); keys are unique."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"duplicate key '{key.value}'", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_TAG = "tag:yaml.org,2002:"
+_Loader.yaml_implicit_resolvers = {
+    first: [each for each in resolvers if each[0] in (_TAG + "null", _TAG + "merge")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+for _kind, _pattern in {
+    "bool": r"true|false|yes|no",
+    "int": r"[-+]?[0-9]+",
+    "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
+}.items():
+    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$", re.I), None)
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
