@@ -1,0 +1,60 @@
+"""The simulator behind the driver interface, in this process. Time passes only in `read`."""
+
+from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.driver import GoalState, Reading
+from cmax_ros.execution.feedback import unwrap
+from cmax_ros.sim.controller import Controller, Tolerances
+from cmax_ros.sim.quirks import Quirks
+from cmax_ros.sim.world import World
+
+
+class SimDriver:
+    """Implements `Driver`. As a context manager, it closes its world."""
+
+    def __init__(self, world: World, quirks: Quirks | None = None, seed: int = 0) -> None:
+        """`quirks` replace those of the scenario."""
+        self.world = world
+        self.controller = Controller(world, quirks, seed)
+        self.tolerances: Tolerances | None = None  # sent with each trajectory
+        self._previous = world.start
+        self._rejected = False
+        self._opening: tuple[float | None, float | None] = None, None  # position, and its width
+
+    def __enter__(self) -> "SimDriver":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.world.close()
+
+    def read(self) -> Reading:
+        controller, robot = self.controller, self.world.robot
+        feedback = controller.advance()
+        positions = feedback.positions
+        if controller.quirks.wrapped:
+            positions = self._previous = unwrap(positions, self._previous, robot.continuous)
+        if robot.gripper and feedback.gripper is not None and feedback.gripper != self._opening[0]:
+            self._opening = feedback.gripper, robot.gripper.width(feedback.gripper)
+        return Reading(
+            feedback.time,
+            positions,
+            feedback.efforts,
+            self._opening[1],
+            GoalState.FAILED if self._rejected else controller.goal,
+            controller.progress,
+            controller.fault,
+        )
+
+    def send(self, trajectory: Trajectory) -> None:
+        points = trajectory.times, trajectory.positions, trajectory.velocities
+        self._rejected = self.controller.follow(*points, self.tolerances) is not None
+
+    def stop(self) -> None:
+        self.controller.cancel()
+
+    def grip(self, width: float) -> None:
+        self.controller.grip(width)
+
+    def recover(self) -> None:
+        if not self.controller.recover():
+            raise TaskError(Failure.DRIVER_FAULT, "this driver's fault clears only on a relaunch")
