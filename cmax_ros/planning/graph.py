@@ -26,11 +26,11 @@ class Plan:
     expansions: int
 
 
-def with_room(table: Table, rows: int) -> Table:
-    """Return `table`, or a longer copy if it has fewer than `rows` rows."""
+def with_room(table: Table, rows: int, spare: int = 2) -> Table:
+    """Return `table` or, if it has fewer than `rows` rows, a copy with `spare` times as many."""
     if len(table) >= rows:
         return table
-    longer = np.zeros((2 * rows, *table.shape[1:]), table.dtype)
+    longer = np.zeros((spare * rows, *table.shape[1:]), table.dtype)
     longer[: len(table)] = table
     return longer
 

@@ -1,5 +1,6 @@
 """The set 𝒳 of transitions known to be incorrect: exact, or generalised to δ-spheres."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -9,6 +10,8 @@ from scipy.spatial import KDTree
 
 from cmax_ros.errors import InputError
 from cmax_ros.planning.model import Action, State
+
+REMEMBERED_STATES = 10_000  # answers kept for each action, until it gains a sphere
 
 
 class IncorrectSet:
@@ -57,7 +60,7 @@ class Spheres(IncorrectSet):
         super().__init__()
         self.delta, self.xi, self.embed, self.norm = delta, xi, embed, norm
         self._centres: dict[Action, list[np.ndarray]] = defaultdict(list)
-        self._trees: dict[Action, KDTree] = {}
+        self._indexes: dict[Action, Callable[[State], bool]] = {}
 
     def differs(self, predicted: State, observed: State) -> bool:
         error = self._vector(predicted) - self._vector(observed)
@@ -66,16 +69,22 @@ class Spheres(IncorrectSet):
     def add(self, state: State, action: Action, observed: State) -> None:
         if (state, action) not in self.observed:
             self._centres[action].append(self._vector(state))
-            self._trees.pop(action, None)
+            self._indexes.pop(action, None)
         super().add(state, action, observed)
 
     def covers(self, state: State, action: Action) -> bool:
         if action not in self._centres:
             return False
-        if action not in self._trees:
-            self._trees[action] = KDTree(self._centres[action])
-        distance, _ = self._trees[action].query(self._vector(state), p=self.norm)
-        return bool(distance <= self.delta)
+        if action not in self._indexes:
+            self._indexes[action] = self._index(KDTree(self._centres[action]))
+        return self._indexes[action](state)
+
+    def _index(self, tree: KDTree) -> Callable[[State], bool]:
+        @functools.lru_cache(REMEMBERED_STATES)
+        def is_near(state: State) -> bool:
+            return bool(tree.query(self._vector(state), p=self.norm)[0] <= self.delta)
+
+        return is_near
 
     def _vector(self, state: State) -> np.ndarray:
         return np.array(self.embed(state), dtype=float, ndmin=1)

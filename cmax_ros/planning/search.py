@@ -8,6 +8,7 @@ Every edge has a target and a cost in each of two branches: the optimistic one o
 cautious one of CMAX. An edge whose target is DUMMY costs Q(s, a), and popping it ends the search.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def begin(searches: Table, nodes: Table, start: int, branch: int, expansions: in
     nodes[start].g, nodes[start].via = 0.0, -1
 
 
-@kernel
+@functools.partial(kernel, _nrt=False)  # it makes no array, so counts no references
 def resume(searches: Table, nodes: Table, edges: Table, heap: Table) -> int:
     """Search until there is an ending or a request. Edges are checked only when they are best."""
     search = searches[0]
@@ -164,8 +165,7 @@ def first_move(
     return edge - nodes[start].first
 
 
-def _inlined(function: Any) -> Any:
-    return kernel(function, inline="always")
+_inlined = functools.partial(kernel, inline="always")
 
 
 @_inlined
