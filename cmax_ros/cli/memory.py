@@ -1,0 +1,100 @@
+"""`cmax memory`: show, export or forget what an arm has experienced."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cmax_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from cmax_ros.execution.memory import Memory
+
+SHOWN = 20  # of the newest misses
+
+
+def memory(
+    file: Annotated[
+        Path | None, typer.Argument(help="A memory file. Default: the real arm's own.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(help="Write every transition to this JSON file.")
+    ] = None,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Drop the experience, as after a repair.")
+    ] = False,
+    misses: Annotated[
+        bool, typer.Option("--misses", help="Export or forget only the failed motions.")
+    ] = False,
+    joint: Annotated[
+        str | None, typer.Option(help="Forget only the misses in which this joint strayed most.")
+    ] = None,
+) -> None:
+    """Show, export or forget what was learned."""
+    from cmax_ros.execution.memory import Memory
+
+    if joint is not None and not forget:
+        raise InputError("--joint goes with --forget")
+    with Memory(file or _only_default()) as store:
+        if export is not None:
+            typer.echo(f"Exported {_export(store, export, misses):,} transitions to {export}")
+        if forget:
+            typer.echo(f"Forgot {store.forget(misses, joint):,} transitions")
+        if export is None and not forget:
+            _show(store)
+
+
+def _only_default() -> Path:
+    from cmax_ros.execution.memory import default_folder
+
+    files = sorted(default_folder().glob("*.sqlite"))
+    if len(files) != 1:
+        found = ", ".join(map(str, files)) or f"there is none in {default_folder()}"
+        raise InputError(f"name a memory file: {found}")
+    return files[0]
+
+
+def _show(store: "Memory") -> None:
+    from collections import deque
+    from datetime import datetime
+
+    from rich.console import Console
+    from rich.table import Table
+
+    console, owner, (total, missed) = Console(markup=False), store.owner, store.counts()
+    kind = "real" if owner.real else "simulated"
+    console.print(
+        f"{store.path}: {total:,} transitions of the {kind} {owner.robot}, {missed:,} missed",
+        soft_wrap=True,
+    )
+    table = Table("Newest misses", "Stopped by", "Worst joint", "Error (rad)", "Declared load")
+    for _, recorded, transition in deque(store.history(misses_only=True), SHOWN):
+        if (miss := transition.miss) is not None:
+            table.add_row(
+                f"{datetime.fromtimestamp(recorded):%Y-%m-%d %H:%M:%S}",
+                miss.trigger,
+                store.worst_joint(transition),
+                f"{abs(miss.error).max():.3f}",
+                f"{transition.load.mass:g} kg" if transition.load else "none",
+            )
+    if missed:
+        console.print(table)
+
+
+def _export(store: "Memory", path: Path, misses_only: bool) -> int:
+    """Write one record at a time: a long memory need not fit in RAM."""
+    import msgspec
+
+    if path.exists() and path.samefile(store.path):
+        raise InputError(f"--export would overwrite the memory itself, {path}")
+    encode, count = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode, 0
+    try:
+        with path.open("wb") as out:
+            out.write(b'{"owner":' + encode(store.owner) + b',"transitions":[')
+            for count, (_, recorded, transition) in enumerate(store.history(misses_only), 1):
+                entry = encode({"recorded": recorded, "transition": transition})
+                out.write((b",\n" if count > 1 else b"\n") + entry)
+            out.write(b"\n]}\n")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    return count
