@@ -1,4 +1,4 @@
-"""Convex hulls, and the convex pieces of a mesh that is not convex."""
+"""Convex hulls with few vertices."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,31 +8,45 @@ from cmax_ros.arrays import Array
 
 Mesh = tuple[Array, NDArray[np.int64]]  # vertices (v, 3), and triangles (f, 3) wound outwards
 
-HULL_TOLERANCE = 0.0003  # m that a point may stick out of a thinned hull
+HULL_TOLERANCE = 0.001  # share of its diagonal by which a point may stick out of a thinned hull
 _FEW = 160  # vertices; a hull with no more is kept as it is
+_BATCH = 4000  # points handled at once
 
 
 def hull(points: Array) -> Mesh:
     """Return the convex hull of `points`, without the vertices that hardly change it."""
-    solid = _solid(points)
-    points = solid.points[solid.vertices]
-    if len(points) > _FEW:
-        solid = _solid(points[np.r_[points.argmin(axis=0), points.argmax(axis=0)]])
-        while len(points := points[_heights(solid, points).max(axis=1) > HULL_TOLERANCE]):
-            heights = _heights(solid, points)
-            farthest = heights.argmax(axis=0)[heights.max(axis=0) > HULL_TOLERANCE]
-            solid = _solid(np.vstack([solid.points[solid.vertices], points[farthest]]))
+    _, first = np.unique(points @ [1.0, np.pi, np.e], return_index=True)  # drops repeats quickly
+    points = points[np.sort(first)]
+    solid = _solid(points) if len(points) < 5 * _BATCH else None
+    if solid is None or len(solid.vertices) > _FEW:
+        solid = _thinned(points if solid is None else solid.points[solid.vertices])
     used, faces = np.unique(solid.simplices, return_inverse=True)
     faces = faces.reshape(-1, 3).astype(np.int64)
-    a, b, c = solid.points[solid.simplices].transpose(1, 0, 2)
-    inwards = np.sum(np.cross(b - a, c - a) * solid.equations[:, :3], axis=1) < 0
+    inwards = np.sum(areas(solid.points[solid.simplices]) * solid.equations[:, :3], axis=1) < 0
     faces[inwards] = faces[inwards, ::-1]
     return solid.points[used], faces
 
 
-def decompose(vertices: Array, faces: NDArray[np.int64]) -> list[Mesh]:
-    """Return convex pieces that cover the mesh."""
-    return [hull(vertices)]
+def areas(triangles: Array) -> Array:
+    """Return each of (f, 3, 3) triangles' normal, scaled by its area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+
+
+def _thinned(points: Array) -> ConvexHull:
+    """Grow a hull from the extremes, adding for each face the point farthest above it."""
+    tolerance = HULL_TOLERANCE * np.linalg.norm(np.ptp(points, axis=0))
+    solid = _solid(points[np.r_[points.argmin(axis=0), points.argmax(axis=0)]])
+    shuffled = np.random.default_rng(0).permutation(points)
+    for batch in np.array_split(shuffled, len(points) // _BATCH + 1):
+        while len(batch):
+            heights = batch @ solid.equations[:, :3].T
+            heights += solid.equations[:, 3]
+            outside = heights.max(axis=1) > tolerance
+            batch, heights = batch[outside], heights[outside]
+            if len(batch):
+                farthest = heights.argmax(axis=0)[heights.max(axis=0) > tolerance]
+                solid = _solid(np.vstack([solid.points[solid.vertices], batch[farthest]]))
+    return solid
 
 
 def _solid(points: Array) -> ConvexHull:
@@ -41,8 +55,3 @@ def _solid(points: Array) -> ConvexHull:
     except QhullError:  # flat: give it a hair of thickness
         hairs = 1e-5 * np.vstack([np.eye(3), -np.eye(3)])
         return ConvexHull((points[:, None] + hairs).reshape(-1, 3), qhull_options="QJ")
-
-
-def _heights(solid: ConvexHull, points: Array) -> Array:
-    """Return how far each point lies above each face's plane."""
-    return points @ solid.equations[:, :3].T + solid.equations[:, 3]

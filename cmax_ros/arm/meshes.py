@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cmax_ros.arm.convex import Mesh, decompose, hull
+from cmax_ros.arm.convex import Mesh, areas, hull
 from cmax_ros.arm.poses import carry
 from cmax_ros.arm.shapes import Shape
 from cmax_ros.arm.stored import digest, stored
@@ -16,7 +16,7 @@ from cmax_ros.files import require_file
 
 FORMATS = (".stl", ".obj", ".dae", ".ply", ".glb")
 MAX_MESH_BYTES = 200_000_000
-_VERSION = 1  # of the cached pieces
+_VERSION = 2  # of the cached pieces
 _SIDES = 48  # of the prism around a cylinder
 
 
@@ -66,6 +66,8 @@ def _stamp(path: Path) -> tuple[str, int, int]:
 @functools.lru_cache(maxsize=512)
 def _pieces(path: Path, stamp: object, scale: tuple[float, ...]) -> list[Mesh]:
     def compute() -> bytes:
+        from cmax_ros.arm.decomposition import decompose
+
         vertices, faces = _read(path)
         vertices = vertices * scale
         pieces = [hull(vertices)] if path.match("*.hull.obj") else decompose(vertices, faces)
@@ -110,7 +112,6 @@ def _unit(kind: str) -> Mesh:
     rings = np.sqrt(1 - heights**2)
     points = np.column_stack([rings * np.cos(angles), rings * np.sin(angles), heights])
     vertices, faces = hull(points)
-    a, b, c = vertices[faces].transpose(1, 0, 2)
-    normals = np.cross(b - a, c - a)
+    normals, a = areas(vertices[faces]), vertices[faces[:, 0]]
     inradius = np.min(np.sum(normals * a, axis=1) / np.linalg.norm(normals, axis=1))
     return vertices * 0.5 / inradius, faces

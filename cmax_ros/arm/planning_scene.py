@@ -1,5 +1,6 @@
 """MoveIt's planning scene, from a message, from YAML or from a `.scene` file, as shapes."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,12 +14,12 @@ from cmax_ros.arm.poses import from_quaternion, from_rotation
 from cmax_ros.arm.shapes import Shape
 from cmax_ros.arrays import Pose
 from cmax_ros.errors import InputError
-from cmax_ros.files import Number, Positive, Strict, parse, read_text, unknown
+from cmax_ros.files import Number, Positive, Strict, parse, unknown
 
 PRIMITIVES = {"box": 1, "sphere": 2, "cylinder": 3, "cone": 4}  # shape_msgs/SolidPrimitive
-_DIMENSIONS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}
+DIMENSIONS = {"box": 3, "sphere": 1, "cylinder": 2, "cone": 2}
 _SLAB = np.array([20.0, 20.0, 0.002])  # m; stands in for an endless plane
-MAX_SCENE_BYTES = 50_000_000
+_log = logging.getLogger(__name__)
 
 
 def _listed(keys: str | tuple[str, ...]) -> BeforeValidator:
@@ -101,6 +102,10 @@ class _Transform(Strict):
     translation: _Vector
     rotation: _Quaternion
 
+    @property
+    def matrix(self) -> Pose:
+        return from_quaternion(self.translation, self.rotation)
+
 
 class _Frame(_Partial):
     header: _Header = _Header()
@@ -108,13 +113,30 @@ class _Frame(_Partial):
     transform: _Transform
 
 
+class _VirtualJoints(_Partial):
+    transforms: list[_Transform] = Field(default=[])
+
+
+class _RobotState(_Partial):
+    multi_dof_joint_state: _VirtualJoints = _VirtualJoints()
+
+
+class _Octree(_Partial):
+    data: Any = None
+
+
+class _Octomap(_Partial):
+    octomap: _Octree = _Octree()
+
+
 class _World(Strict):
     collision_objects: list[CollisionObject] = Field(default=[])
-    octomap: Any = None
+    octomap: _Octomap = _Octomap()
 
 
 class _Scene(_Partial):
     world: _World
+    robot_state: _RobotState = _RobotState()
     fixed_frame_transforms: list[_Frame] = Field(default=[])
 
 
@@ -123,11 +145,16 @@ def scene_shapes(
 ) -> tuple[Shape, ...]:
     """Return the world of a moveit_msgs/PlanningScene, given as plain dicts and lists."""
     parsed = parse(_Scene, scene, source)
-    known = {"": np.eye(4), "world": np.eye(4), **(frames or {})}
+    if parsed.world.octomap.octomap.data:
+        _log.warning("%s holds an octomap, which is ignored.", source)
+    mounts = parsed.robot_state.multi_dof_joint_state.transforms  # where the base is in the world
+    world = np.linalg.inv(mounts[0].matrix) if mounts else np.eye(4)
+    known = {"": world, "world": world, **(frames or {})}
     for frame in parsed.fixed_frame_transforms:  # MoveIt names the planning frame as the child
         if frame.header.frame_id not in known:
-            placed = from_quaternion(frame.transform.translation, frame.transform.rotation)
-            known[frame.header.frame_id] = known.get(frame.child_frame_id, np.eye(4)) @ placed
+            known[frame.header.frame_id] = (
+                known.get(frame.child_frame_id, world) @ frame.transform.matrix
+            )
     shapes = []
     for item in parsed.world.collision_objects:
         frame_id = item.header.frame_id.lstrip("/")
@@ -149,7 +176,7 @@ def _shapes(item: CollisionObject, folder: Path) -> Iterator[Shape]:
         return zip(solids, matrices, strict=True)
 
     for primitive, pose in posed(item.primitives, item.primitive_poses):
-        values, needed = primitive.dimensions, _DIMENSIONS[primitive.type]
+        values, needed = primitive.dimensions, DIMENSIONS[primitive.type]
         if len(values) != needed:
             raise ValueError(f"a {primitive.type} takes {needed} dimensions, not {len(values)}")
         if primitive.type == "box":
@@ -180,76 +207,3 @@ def _plane_pose(plane: _Plane) -> Pose:
     x = np.linalg.svd(normal[None])[2][1]
     axes = np.column_stack([x, np.cross(normal, x), normal])
     return from_rotation(-plane.coef[3] / length * normal, axes)
-
-
-def read_dot_scene(path: Path) -> dict[str, Any]:
-    """Return a `.scene` file, old style or new, in the layout of the PlanningScene message."""
-    lines = _Lines(path)
-    objects = []
-    while (line := lines.text()).startswith("*"):
-        posed = lines.width() > 1  # the new style gives each object a pose, and subframes
-        item: dict[str, Any] = {"id": line[1:].strip(), "pose": lines.pose() if posed else {}}
-        for _ in range(lines.count()):
-            kind = lines.text().lower()
-            plural, poses, solid = _read_solid(kind, lines)
-            item.setdefault(plural, []).append(solid)
-            item.setdefault(poses, []).append(lines.pose())
-            lines.numbers(4)  # its colour
-        for _ in range(lines.count() if posed else 0):
-            lines.text()
-            lines.pose()
-        objects.append(item)
-    if line != ".":
-        raise lines.expected("'* name' or the closing '.'")
-    return {"world": {"collision_objects": objects}}
-
-
-class _Lines:
-    """The lines of a `.scene` file after the first, which holds the scene's name."""
-
-    def __init__(self, path: Path) -> None:
-        lines = enumerate(read_text(path, MAX_SCENE_BYTES).splitlines(), start=1)
-        self._left = [(n, line.strip()) for n, line in lines if n > 1 and line.strip()][::-1]
-        self._path, self._number = path, 1
-
-    def text(self) -> str:
-        if not self._left:
-            raise InputError(f"{self._path} ends early; a .scene file closes with a '.' line")
-        self._number, line = self._left.pop()
-        return line
-
-    def width(self) -> int:
-        return len(self._left[-1][1].split()) if self._left else 0
-
-    def numbers(self, count: int) -> list[float]:
-        try:
-            values = [float(word) for word in self.text().split()]
-        except ValueError:
-            values = []
-        if len(values) != count or not np.isfinite(values).all():
-            raise self.expected(f"{count} number(s)")
-        return values
-
-    def count(self) -> int:
-        return int(self.numbers(1)[0])
-
-    def pose(self) -> dict[str, list[float]]:
-        return {"position": self.numbers(3), "orientation": self.numbers(4)}
-
-    def expected(self, what: str) -> InputError:
-        return InputError(f"{self._path}, line {self._number}: expected {what}")
-
-
-def _read_solid(kind: str, lines: _Lines) -> tuple[str, str, dict[str, Any]]:
-    if kind == "mesh":
-        vertices, triangles = map(int, lines.numbers(2))
-        points = [lines.numbers(3) for _ in range(vertices)]
-        corners = [lines.numbers(3) for _ in range(triangles)]
-        return "meshes", "mesh_poses", {"vertices": points, "triangles": corners}
-    if kind == "plane":
-        return "planes", "plane_poses", {"coef": lines.numbers(4)}
-    if kind not in PRIMITIVES:
-        raise lines.expected(f"one of: {', '.join(PRIMITIVES)}, mesh, plane")
-    values = lines.numbers(_DIMENSIONS[kind])
-    values = values if kind == "box" else values[::-1]  # this file has the radius first
-    return "primitives", "primitive_poses", {"type": kind, "dimensions": values}

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
+from cmax_ros.arm.dot_scene import read_dot_scene
 from cmax_ros.arm.meshes import hulls
 from cmax_ros.arm.packages import resolve
-from cmax_ros.arm.planning_scene import read_dot_scene, scene_shapes
+from cmax_ros.arm.planning_scene import scene_shapes
 from cmax_ros.arm.poses import from_quaternion, from_rpy
 from cmax_ros.arm.shapes import Shape
 from cmax_ros.arrays import Array, Pose

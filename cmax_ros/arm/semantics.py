@@ -43,7 +43,9 @@ def _from_group(
     # A group that includes the hand stops at the wrist.
     arms = {each: _arm_part(tree, joints) for each, joints in members.items()}
     if tool is not None and name is None:
-        arms = {each: arm for each, arm in arms.items() if {*arm} <= {*tree.path(tool)}} or arms
+        arms = {
+            each: arm for each, arm in arms.items() if arm and {*arm} <= {*tree.path(tool)}
+        } or arms
     name = max(arms, key=lambda each: (len(arms[each]), -len(members[each])))
     arm = arms[name]
     if not arm:
