@@ -16,7 +16,8 @@ from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.motion import Motion, Outcome
 from cmax_ros.planning.ilc import solve_update
 
-LIMIT_SHARE = 0.5  # of ξ: the largest offset
+LIMIT_SHARE = 0.5  # of ξ: the largest offset that is learned
+HELD_SHARE = 0.9  # of ξ: the largest that is taken over from the last motion
 NOTICEABLE = 1.5e-3  # rad, root mean square of one joint; a smaller error is left alone
 NOISE_MARGIN = 2.0  # an error must also be this many times the feedback's noise
 PERIOD = 0.025  # s between the knots at which offsets are learned
@@ -43,22 +44,27 @@ class LearningControl:
 
     def __init__(self, robot: Robot, xi: float = 0.05) -> None:
         self._robot = robot
-        self._limit = LIMIT_SHARE * xi
+        self._xi, self._limit = xi, LIMIT_SHARE * xi
         self._routes: OrderedDict[tuple[Trajectory, bool], _Route] = OrderedDict()
         self._held_command: Joints | None = None  # where an offset left the controller's target
 
-    def offsets(self, motion: Motion) -> Array | None:
-        """Return what to send as `motion.offsets`: None where no correction is called for."""
+    def offsets(self, motion: Motion, hold: bool = False) -> Array | None:
+        """Return what to send as `motion.offsets`: None where no correction is called for.
+
+        They begin at the offset that the last motion left. Its difference from what was learned
+        fades quickly or, with `hold`, stays for the whole motion.
+        """
         trajectory = motion.trajectory
         wanted = np.zeros_like(trajectory.positions)
         if route := self._routes.get(_key(motion)):
             wanted = route.kept if route.trial is None else route.trial
-        first = self._first_offset(trajectory)
+        first = self.held_offset(trajectory.positions[0])
         if not wanted.any() and not first.any():
             return None
         share = np.minimum(trajectory.times / min(JOIN_SECONDS, trajectory.duration), 1.0)
         fade = 1 - share**3 * (10 - 15 * share + 6 * share**2)  # minimum jerk
-        return self._within_limits(trajectory, wanted + np.outer(fade, first - wanted[0]))
+        offsets = wanted + np.outer(np.ones_like(fade) if hold else fade, first - wanted[0])
+        return self._within_limits(trajectory, offsets, np.maximum(self._limit, np.abs(first)))
 
     def update(self, motion: Motion, outcome: Outcome) -> None:
         """Learn from the `outcome` of `motion`, as it was sent: with its offsets."""
@@ -70,7 +76,7 @@ class LearningControl:
         sent = np.zeros_like(trajectory.positions) if motion.offsets is None else motion.offsets
         if sent[-1].any():
             self._held_command = trajectory.positions[-1] + sent[-1]
-        if len(outcome.times) > 2:
+        if len(outcome.times) > 2 and (trajectory.positions != trajectory.positions[0]).any():
             errors = outcome.trace - _resample(
                 trajectory.positions, trajectory.times, outcome.times
             )
@@ -79,6 +85,12 @@ class LearningControl:
             self._routes[_key(motion)] = route
             if len(self._routes) > MAX_ROUTES:
                 self._routes.popitem(last=False)
+
+    def held_offset(self, joints: Joints) -> Joints:
+        """Return the offset from `joints` at which the command was left, if it was left near."""
+        if self._held_command is None or np.abs(self._held_command - joints).max() > self._xi:
+            return np.zeros_like(joints)
+        return np.clip(self._held_command - joints, -HELD_SHARE * self._xi, HELD_SHARE * self._xi)
 
     def forget(self) -> None:
         """Drop every correction. The next motion still starts where the last one ended."""
@@ -101,18 +113,11 @@ class LearningControl:
         trial = _corrected(trajectory, sent, times, step * errors)
         return _Route(sent, size, np.clip(trial, -self._limit, self._limit), step)
 
-    def _first_offset(self, trajectory: Trajectory) -> Joints:
-        """Return the offset that leaves the command where it is, unless the arm has been moved."""
-        start = trajectory.positions[0]
-        if self._held_command is None or np.abs(self._held_command - start).max() > 2 * self._limit:
-            return np.zeros_like(start)
-        return self._held_command - start
-
-    def _within_limits(self, trajectory: Trajectory, offsets: Array) -> Array:
-        """Cut `offsets` back wherever the command would pass a joint's range or speed limit."""
+    def _within_limits(self, trajectory: Trajectory, offsets: Array, bound: Joints) -> Array:
+        """Cut `offsets` back to `bound`, and to keep the command within range and speed limits."""
         robot, positions = self._robot, trajectory.positions
-        lowest = np.clip(robot.lower - positions, -self._limit, 0.0)
-        highest = np.clip(robot.upper - positions, 0.0, self._limit)
+        lowest = np.clip(robot.lower - positions, -bound, 0.0)
+        highest = np.clip(robot.upper - positions, 0.0, bound)
         offsets = np.clip(offsets, lowest, highest)
         travel = np.diff(positions, axis=0)
         reach = np.maximum(np.outer(np.diff(trajectory.times), robot.velocity), np.abs(travel))

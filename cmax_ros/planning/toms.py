@@ -101,7 +101,7 @@ def search_model(
 
 @kernel
 def _take_nearest(keys: Array, unused: NDArray[np.bool_], key: Array, radius: float) -> int:
-    """Use up the nearest row within `radius`, or return -1. Rows are sorted by their first value."""
+    """Use up the nearest row within `radius`, or return -1. `keys` is sorted by column 0."""
     nearest = -1
     for row in range(len(keys)):
         lead = keys[row, 0] - key[0]
