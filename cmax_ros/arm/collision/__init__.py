@@ -1,0 +1,1 @@
+"""The compiled collision checker and the route sampler that runs on it."""

@@ -1,0 +1,126 @@
+"""Test configurations and edges against limits, the arm itself, the scene and what caution adds."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cmax_ros.arm.caution import Caution
+from cmax_ros.arm.collision import edges, tables
+from cmax_ros.arm.collision.arm_tables import arm_tables
+from cmax_ros.arm.collision.edges import edge_is_free, move_is_free
+from cmax_ros.arm.collision.scene_tables import scene_tables
+from cmax_ros.arm.collision.tables import FREE, Handle, per_joint, table
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.errors import InputError
+
+__all__ = ["Checker", "Upright", "edge_is_free", "move_is_free"]
+
+PIN_TOLERANCE = 0.01  # rad; readings of a joint that stays put differ by less
+_LIMIT_TOLERANCE = 1e-6  # rad
+_REASONS = {
+    tables.LIMIT: "a joint is outside its limits",
+    tables.KEEP_OUT: "it is too close to a motion that failed",
+    tables.TORQUE: "it needs too much torque",
+    tables.TILT: "the part is not upright",
+    tables.SCENE: "the arm or its part is too close to an obstacle",
+    tables.SELF: "the arm is too close to itself or its part",
+}
+
+
+@dataclass(frozen=True)
+class Upright:
+    """The tool's z axis must stay within `tolerance` of the unit vector `direction`."""
+
+    direction: tuple[float, float, float] = (0.0, 0.0, -1.0)
+    tolerance: float = 0.15  # rad
+
+
+@dataclass(frozen=True, eq=False)
+class Checker:
+    """An immutable, thread-safe collision checker.
+
+    A free configuration keeps `clearance` from the scene, measured on the convex meshes with a
+    1 mm skin. A free edge has free ends, and keeps half the clearance at every point between.
+    """
+
+    robot: Robot
+    obstacles: Sequence[Shape]
+    held: Part | None = None
+    clearance: float = 0.01  # m
+    caution: Caution = field(default_factory=Caution)
+    upright: Upright | None = None
+    gripper_position: float | None = None  # None: open
+    compiled: Handle = field(init=False, repr=False)  # what `edge_is_free` takes in a kernel
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.clearance <= 1:
+            raise InputError(f"clearance must be from 0 to 1 m, not {self.clearance}")
+        contents = {
+            **arm_tables(self.robot, self.held, self.gripper_position),
+            **scene_tables(tuple(self.obstacles), tuple(self.caution.obstacles)),
+            **self._rule_tables(),
+        }
+        object.__setattr__(self, "compiled", tables.pack(edges.kernel_address(), contents))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copy by building anew: a handle holds an address that is valid in one process only."""
+        return Checker, tuple(getattr(self, f.name) for f in dataclasses.fields(self) if f.init)
+
+    def replace(self, **changes: Any) -> "Checker":
+        """Return a checker with some fields changed. The tables of the others are reused."""
+        return dataclasses.replace(self, **changes)
+
+    def free(self, q: Joints) -> bool:
+        q = self._rows(q)
+        return edges.verdict(self.compiled, q, q, 1.0) == FREE
+
+    def edge_free(self, a: Joints, b: Joints) -> bool:
+        return edges.verdict(self.compiled, self._rows(a), self._rows(b), 1.0) == FREE
+
+    def free_each(self, a: JointPath, b: JointPath | None = None) -> NDArray[np.bool_]:
+        """Test each row of `a` or, given `b`, each edge from a[k] to b[k]."""
+        a, b = self._rows(a, 2), self._rows(a if b is None else b, 2)
+        if len(a) != len(b):
+            raise InputError(f"{len(a)} starts were given for {len(b)} ends")
+        return edges.verdicts(self.compiled, a, b) == FREE
+
+    def first_blocked(self, path: JointPath) -> int | None:
+        """Return the index of the first edge that is not free. One row counts as edge 0."""
+        free = self.free_each(path[:-1], path[1:]) if len(path) > 1 else self.free_each(path)
+        return None if free.all() else int(free.argmin())
+
+    def objection(self, a: Joints, b: Joints | None = None) -> str | None:
+        """Say why the configuration `a`, or the edge from it to `b`, is not free."""
+        a, b = self._rows(a), self._rows(a if b is None else b)
+        return _REASONS.get(edges.verdict(self.compiled, a, b, 1.0))
+
+    def _rows(self, values: ArrayLike, dimensions: int = 1) -> Array:
+        """Return `values` as the kernels need them; those read memory unchecked."""
+        rows, count = np.array(values, float, order="C"), len(self.robot.joint_names)
+        if rows.ndim != dimensions or rows.shape[-1] != count:
+            raise InputError(f"{count} joint values are needed, not an array of {rows.shape}")
+        return rows
+
+    def _rule_tables(self) -> dict[str, bytes]:
+        caution, upright = self.caution, self.upright
+        limits = np.array(
+            [self.robot.lower - _LIMIT_TOLERANCE, self.robot.upper + _LIMIT_TOLERANCE]
+        )
+        for joint, value in caution.pinned.items():
+            limits[:, joint] = value - PIN_TOLERANCE, value + PIN_TOLERANCE
+        cone = (upright.direction, math.cos(upright.tolerance)) if upright else ()
+        bounds = [(bound.payload, per_joint(bound.limits)) for bound in caution.torque_bounds]
+        keep_outs = [(per_joint(k.centre), per_joint(1 / k.radii)) for k in caution.keep_outs]
+        return {
+            "rules": tables.rule_table(self.clearance, self.robot.chain.tool, *cone),
+            "limits": limits.T.tobytes(),
+            "torque_bounds": table("torque_bounds", bounds),
+            "keep_outs": table("keep_outs", keep_outs),
+        }

@@ -1,0 +1,191 @@
+"""Decide whether a straight joint-space edge is free along its whole length."""
+
+import functools
+import math
+
+import numpy as np
+from numba import types
+
+from cmax_ros.arm.collision import contact, posture, tables
+from cmax_ros.arm.collision.contact import BLOCKED, Probe
+from cmax_ros.arm.collision.geometry import place, spread_frame
+from cmax_ros.arm.collision.lanes import (
+    WIDTH,
+    Lanes,
+    below,
+    borrowing,
+    inner,
+    lane,
+    lane_numbers,
+    lowest_bit,
+    spread,
+    stack,
+    with_lane,
+)
+from cmax_ros.arm.collision.tables import (
+    BODIES,
+    FREE,
+    Handle,
+    Pointer,
+    Table,
+    address,
+    call_edge_kernel,
+)
+from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.compiled import kernel
+
+FIRST_STRETCH = 0.12  # m that the arm may travel, by the loosest bound, in a stretch not yet split
+POSTURE_STEP = 0.06  # rad between tests of torque and tilt
+LONGEST_TRAVEL = 1000.0  # m; a longer edge is refused
+QUEUE = 4096  # stretches that may wait; an edge that grazes so much as to need more is refused
+TRAVELS = BODIES * BODIES
+
+
+@inner
+def _pose_arm(probe: Probe, t: Lanes) -> None:
+    q = stack(t, BODIES)
+    for j in range(len(tables.joints(probe.handle))):
+        q[j] = t * probe.step[j] + probe.start[j]
+    posture.place_frames(probe.handle, q, probe.frames)
+
+
+@inner
+def _rake(sweep: int, sweeps: int) -> Lanes:
+    """Return one sweep's points, spread over the edge. Together the sweeps include both ends."""
+    return (lane_numbers(0.0) * sweeps + sweep) * (1.0 / (WIDTH * sweeps - 1))
+
+
+@inner
+def _check_posture(probe: Probe) -> int:
+    square = 0.0
+    for j in range(len(tables.joints(probe.handle))):
+        square += probe.step[j] * probe.step[j]
+    sweeps = int((math.sqrt(square) / POSTURE_STEP + 1) / WIDTH) + 1
+    for sweep in range(sweeps):
+        _pose_arm(probe, _rake(sweep, sweeps))
+        if posture.tilted(probe.handle, probe.frames):
+            return tables.TILT
+        if posture.overloaded(probe.handle, probe.frames):
+            return tables.TORQUE
+    return FREE
+
+
+@inner
+def _bound_travel(probe: Probe, start_is_free: int) -> tuple[float, int]:
+    """Fill in `probe.travel`. Return the longest, and a bit for each body that needs testing."""
+    bodies = tables.bodies(probe.handle)
+    longest, suspects = 0.0, 0
+    for body in range(1, len(bodies)):
+        travel = probe.travel[BODIES * body + body] = np.float32(0.0)
+        for j in range(body - 1, -1, -1):
+            travel += np.float32(abs(probe.step[j])) * bodies[body].reach[j]
+            probe.travel[BODIES * body + j] = travel
+        longest = max(longest, travel)
+        if travel > 0 or not start_is_free:
+            suspects |= 1 << body
+    return longest, suspects
+
+
+@inner
+def _check_contacts(probe: Probe, longest: float, moving: int, clearance: float) -> int:
+    """Test evenly spaced stretches, then the parts of those left in doubt, coarsest first."""
+    bodies = tables.bodies(probe.handle)
+    waiting = stack((0.0, 0.0, 0, 0), QUEUE)  # middle, half length, suspects for scene and self
+    head = tail = sweep = 0
+    sweeps = int((longest / FIRST_STRETCH + 1) / WIDTH) + 1
+    while sweep < sweeps or head < tail:
+        if sweep < sweeps:
+            t, half = _rake(sweep, sweeps), spread(0.5 / (WIDTH * sweeps - 1))
+            count, in_scene, in_self = WIDTH if longest > 0 else 1, moving, moving
+            sweep += 1
+        else:
+            t, half = spread(waiting[head % QUEUE][0]), spread(0.0)
+            count, in_scene, in_self = min(tail - head, WIDTH), 0, 0
+            for k in range(count):
+                stretch = waiting[(head + k) % QUEUE]
+                t, half = with_lane(t, k, stretch[0]), with_lane(half, k, stretch[1])
+                in_scene, in_self = in_scene | stretch[2], in_self | stretch[3]
+            head += count
+
+        _pose_arm(probe, t)
+        for body in range(len(bodies)):
+            probe.centres[body] = place(probe.frames[body], bodies[body].centre)
+        probe.half[0], probe.splits[0], live = half, spread(0.0), (1 << count) - 1
+        in_scene = contact.scene_contacts(probe, in_scene, live, clearance)
+        if in_scene == BLOCKED:
+            return tables.SCENE
+        in_self = contact.self_contacts(probe, in_self, live, clearance)
+        if in_self == BLOCKED:
+            return tables.SELF
+
+        doubts = below(0.0, probe.splits[0])
+        while doubts:
+            k = lowest_bit(doubts)
+            doubts &= doubts - 1
+            low, high = max(lane(t - half, k), 0.0), min(lane(t + half, k), 1.0)
+            parts = int(min(lane(probe.splits[0], k) + 1, 4.0))
+            if tail - head + parts > QUEUE:
+                return tables.SCENE if in_scene else tables.SELF
+            radius = 0.5 * (high - low) / parts
+            for part in range(parts):
+                waiting[tail % QUEUE] = (low + (2 * part + 1) * radius, radius, in_scene, in_self)
+                tail += 1
+    return FREE
+
+
+@functools.partial(kernel, _nrt=False, no_cpython_wrapper=True)
+def _edge_kernel(handle: Pointer, a: Pointer, b: Pointer, share: float, start_is_free: int) -> int:
+    if posture.outside_limits(handle, a) or posture.outside_limits(handle, b):
+        return tables.LIMIT
+    if posture.enters_keep_out(handle, a, b):
+        return tables.KEEP_OUT
+    count, rules = len(tables.joints(handle)), tables.rules(handle)[0]
+    for j in range(count):  # always go the same way, so that both directions get one verdict
+        if a[j] != b[j]:
+            a, b = (a, b) if a[j] < b[j] else (b, a)
+            break
+    frame, lanes = spread_frame(rules.base), spread(0.0)
+    step, travel = stack(0.0, BODIES), stack(np.float32(0.0), TRAVELS)
+    frames, centres = stack(frame, BODIES), stack(frame[3], BODIES)
+    probe = Probe(handle, a, step, travel, frames, centres, stack(lanes, 1), stack(lanes, 1))
+    for j in range(count):
+        step[j] = b[j] - a[j]
+    longest, moving = _bound_travel(probe, start_is_free)
+    if not longest < LONGEST_TRAVEL:
+        return tables.LIMIT
+    found = _check_posture(probe) if posture.has_posture_rules(handle) else FREE
+    return found or _check_contacts(probe, longest, moving, share * rules.clearance)
+
+
+@functools.cache
+def kernel_address() -> int:
+    """Compile the edge kernel, or load it, and return the address that a handle carries."""
+    compiled = _edge_kernel.get_compile_result(tables.EDGE_SIGNATURE)  # type: ignore[attr-defined]
+    return int(types.CompileResultWAP(compiled).address)
+
+
+@borrowing
+def verdict(handle: Handle, a: Joints, b: Joints, share: float) -> int:
+    """Return FREE or what blocks the edge, keeping only `share` of the clearance."""
+    return call_edge_kernel(address(handle), address(a), address(b), share, 0)
+
+
+@borrowing
+def edge_is_free(handle: Handle, a: Joints, b: Joints) -> bool:
+    """Test the edge and both its ends, which are contiguous float64 arrays."""
+    return call_edge_kernel(address(handle), address(a), address(b), 1.0, 0) == FREE
+
+
+@borrowing
+def move_is_free(handle: Handle, a: Joints, b: Joints) -> bool:
+    """Test an edge whose start is known to be free, skipping the links that stay still."""
+    return call_edge_kernel(address(handle), address(a), address(b), 1.0, 1) == FREE
+
+
+@kernel
+def verdicts(handle: Handle, a: JointPath, b: JointPath) -> Table:
+    """Return the verdict on each edge from a[k] to b[k]."""
+    found = np.empty(len(a), np.int64)
+    for k in range(len(a)):
+        found[k] = call_edge_kernel(address(handle), address(a[k]), address(b[k]), 1.0, 0)
+    return found

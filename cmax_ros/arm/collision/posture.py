@@ -1,0 +1,90 @@
+"""Forward kinematics, and the rules that concern the arm's posture alone."""
+
+from cmax_ros.arm.collision import tables
+from cmax_ros.arm.collision.geometry import (
+    compose,
+    cross,
+    dot,
+    minus,
+    place,
+    plus,
+    rotate,
+    scaled,
+    slid,
+    spread_frame,
+    turned,
+)
+from cmax_ros.arm.collision.lanes import Lanes, below, inner, magnitude, spread
+from cmax_ros.arm.collision.tables import Pointer
+
+GRAVITY = 9.81  # m/s², along the base's -z
+
+
+@inner
+def place_frames(handle: Pointer, q: Pointer, frames: Pointer) -> None:
+    """Fill in the frame of each body, the base first, for eight configurations."""
+    joints = tables.joints(handle)
+    frame = frames[0] = spread_frame(tables.rules(handle)[0].base)
+    for j in range(len(joints)):
+        frame = compose(frame, joints[j].origin)
+        frame = slid(frame, q[j]) if joints[j].prismatic else turned(frame, q[j])
+        frames[j + 1] = frame
+
+
+@inner
+def has_posture_rules(handle: Pointer) -> bool:
+    return len(tables.torque_bounds(handle)) > 0 or tables.rules(handle)[0].least_cosine > -1
+
+
+@inner
+def tilted(handle: Pointer, frames: Pointer) -> int:
+    """Return a bit for each lane in which the tool's z axis leans too far."""
+    rules = tables.rules(handle)[0]
+    axis = rotate(frames[len(tables.joints(handle))], spread_frame(rules.tool)[2])
+    return below(dot(axis, rules.up), rules.least_cosine)
+
+
+@inner
+def overloaded(handle: Pointer, frames: Pointer) -> int:
+    """Return a bit for each lane in which holding still breaks a torque bound."""
+    joints, bounds = tables.joints(handle), tables.torque_bounds(handle)
+    tool = place(frames[len(joints)], spread_frame(tables.rules(handle)[0].tool)[3])
+    mass, moment = 0.0, scaled(tool, 0.0)  # of everything beyond the joint: Σ m and Σ m·position
+    broken = 0
+    for j in range(len(joints) - 1, -1, -1):
+        frame = frames[j + 1]
+        mass += joints[j].mass
+        moment = plus(moment, scaled(place(frame, joints[j].centre), joints[j].mass))
+        own: Lanes = cross(frame[2], minus(moment, scaled(frame[3], mass)))[2]
+        per_kilogram: Lanes = cross(frame[2], minus(tool, frame[3]))[2]
+        if joints[j].prismatic:
+            own, per_kilogram = frame[2][2] * mass, frame[2][2]
+        for k in range(len(bounds)):
+            torque = (own + per_kilogram * bounds[k].payload) * GRAVITY
+            broken |= below(spread(bounds[k].limits[j]), magnitude(torque))
+    return broken
+
+
+@inner
+def outside_limits(handle: Pointer, q: Pointer) -> bool:
+    limits = tables.limits(handle)
+    inside = True
+    for j in range(len(limits)):
+        inside &= (limits[j].lower <= q[j]) & (q[j] <= limits[j].upper)
+    return not inside
+
+
+@inner
+def enters_keep_out(handle: Pointer, a: Pointer, b: Pointer) -> bool:
+    """Test the whole edge exactly: scaled by its radii, each ellipsoid is a unit ball."""
+    keep_outs = tables.keep_outs(handle)
+    for k in range(len(keep_outs)):
+        start, slope, length = 0.0, 0.0, 1e-30  # |x|², x·d and |d|², for the edge x + t·d
+        for j in range(len(tables.joints(handle))):
+            x = (a[j] - keep_outs[k].centre[j]) * keep_outs[k].scale[j]
+            d = (b[j] - a[j]) * keep_outs[k].scale[j]
+            start, slope, length = start + x * x, slope + x * d, length + d * d
+        t = min(max(-slope / length, 0.0), 1.0)
+        if start + t * (2 * slope + t * length) < 1:
+            return True
+    return False

@@ -1,0 +1,157 @@
+"""Find short routes with few waypoints: sample several, shorten each, and polish the best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from cmax_ros.arm.collision import trees
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.collision.ends import Ends, Terminals, nearest_turns
+from cmax_ros.arm.collision.shortening import WAYPOINT_COST, shorten_in_place
+from cmax_ros.arm.joint_paths import length
+from cmax_ros.arrays import Array, JointPath
+
+STRAIGHT_TRIES = 48  # of the cheapest pairs of ends
+RESTARTS = 12  # at effort 1, as are the next two
+ROUGH_CHECKS = 150  # to shorten each route
+FINE_CHECKS = 1200  # to shorten the best
+QUICK_ITERATIONS = 500  # of a restart
+LONG_ITERATIONS = (2_000, 4_000, 12_000)  # of the searches that follow if every restart fails
+DETOURS = (0.4, 0.8, 1.4, 2.4)  # rad by which a restart's ends may cost more than the cheapest pair
+SCATTERS = (1.0, 1.6, 0.7)  # rad by which its samples may stray from the lines between them
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    path: JointPath
+    end_costs: Array
+
+    def cost(self) -> float:
+        return length(self.path) + self.end_costs.sum() + WAYPOINT_COST * (len(self.path) - 2)
+
+
+def find_route(
+    checker: Checker,
+    starts: JointPath,
+    goals: JointPath,
+    start_costs: Array | None = None,
+    goal_costs: Array | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    cancelled: Callable[[], bool] | None = None,
+) -> JointPath | None:
+    """Return a free path from one of `starts` to one of `goals`, or None if none was found.
+
+    It has nearly the least Euclidean joint length plus end costs; more `effort` comes nearer.
+    An end that is free but for the clearance is left by one short edge without it; other blocked
+    ends are ignored. A continuous joint may finish whole turns from its goal value.
+    """
+    generator = np.random.default_rng(seed)
+    origins = Terminals(checker, starts, start_costs, generator)
+    if not len(origins.ends.points):
+        return None
+    goals, goal_costs = nearest_turns(checker.robot, origins.ends.points, goals, goal_costs)
+    targets = Terminals(checker, goals, goal_costs, generator)
+    if not len(targets.ends.points):
+        return None
+    search = _Search(checker, origins.ends, targets.ends, generator)
+    path = search.run(effort, cancelled or (lambda: False))
+    if path is None:
+        return None
+    return np.concatenate([origins.behind(path[0]), path, targets.behind(path[-1])])
+
+
+def shorten(checker: Checker, path: JointPath, seed: int = 0, effort: float = 1.0) -> JointPath:
+    """Return a path between the same ends that costs no more. Every edge it changes is free."""
+    path = np.array(path, dtype=float, order="C")
+    checker.free_each(path)  # refuses rows of the wrong size
+    start, goal = Ends(path[:1], np.zeros(1)), Ends(path[-1:], np.zeros(1))
+    search = _Search(checker, start, goal, np.random.default_rng(seed))
+    return search.shortened(_Candidate(path, np.zeros(2)), round(FINE_CHECKS * effort)).path
+
+
+def warm_up(checker: Checker) -> None:
+    """Compile or load every kernel of the checker and sampler, so that no later call waits."""
+    point = np.zeros((1, len(checker.robot.joint_names)))
+    checker.free(point[0])
+    trees.connect(checker.compiled, point, point, point[[0, 0]], 0.0, np.zeros(1, np.uint64), 0)
+    shorten(checker, point[[0, 0]], effort=0.0)
+
+
+class _Search:
+    """A search between free ends."""
+
+    def __init__(
+        self, checker: Checker, starts: Ends, goals: Ends, generator: np.random.Generator
+    ) -> None:
+        self._checker, self._starts, self._goals = checker, starts, goals
+        self._random = generator.integers(2**63, size=1, dtype=np.uint64)
+        robot, ends = checker.robot, np.concatenate([starts.points, goals.points])
+        turns = ends.min(axis=0) - np.pi, ends.max(axis=0) + np.pi
+        self._bounds = np.where(robot.continuous, turns, (robot.lower, robot.upper))
+        for joint in checker.caution.pinned:
+            self._bounds[:, joint] = starts.points[0, joint]
+        gaps = np.linalg.norm(starts.points[:, None] - goals.points, axis=2)
+        self._least_costs = gaps + starts.costs[:, None] + goals.costs  # for each pair of ends
+
+    def run(self, effort: float, cancelled: Callable[[], bool]) -> JointPath | None:
+        cheapest, found = self._least_costs.min(), self._straight()
+        best = found[0].cost() if found else np.inf
+        rough_checks = round(ROUGH_CHECKS * min(effort, 1.0) ** 0.5)
+        long_searches = iter(LONG_ITERATIONS)
+        for restart in count():
+            if cancelled():
+                return None
+            if best < cheapest + 2 * WAYPOINT_COST:
+                break
+            if restart < RESTARTS * effort:
+                ceiling = min(best, cheapest + DETOURS[restart % len(DETOURS)])
+                route = self._sampled(ceiling, SCATTERS[restart % len(SCATTERS)], QUICK_ITERATIONS)
+            elif not found and (iterations := next(long_searches, 0)):
+                route = self._sampled(np.inf, iterations / 1000, round(iterations * max(effort, 1)))
+            else:
+                break
+            if route:
+                found.append(self.shortened(route, rough_checks))
+                best = min(best, found[-1].cost())
+        if best > cheapest + 1e-9:
+            for keep in (3, 1):
+                finalists = sorted(found, key=_Candidate.cost)[:keep]
+                checks = round(FINE_CHECKS * effort / (2 * keep))
+                found = [self.shortened(route, checks) for route in finalists]
+        return found[0].path if found else None
+
+    def shortened(self, route: _Candidate, checks: int) -> _Candidate:
+        rows, joints = route.path.shape
+        (path, draft), end_costs = np.empty((2, rows + 8, joints)), route.end_costs.copy()
+        path[:rows] = route.path
+        handle, (ends, costs) = self._checker.compiled, zip(self._starts, self._goals, strict=True)
+        rows = shorten_in_place(
+            handle, path, rows, draft, ends, costs, end_costs, self._bounds, self._random, checks
+        )
+        return _Candidate(path[:rows], end_costs)
+
+    def _straight(self) -> list[_Candidate]:
+        """Return the cheapest single edge that is free, if there is one."""
+        order = np.argsort(self._least_costs, axis=None, kind="stable")[:STRAIGHT_TRIES]
+        first, last = np.unravel_index(order, self._least_costs.shape)
+        a, b = self._starts.points[first], self._goals.points[last]
+        return [
+            self._candidate(np.array([a[k], b[k]]))
+            for k in np.flatnonzero(self._checker.free_each(a, b))[:1]
+        ]
+
+    def _sampled(self, ceiling: float, scatter: float, iterations: int) -> _Candidate | None:
+        """Sample a route among the ends that could cost less than `ceiling`."""
+        promising = self._least_costs <= ceiling
+        starts, goals = self._starts.points[promising.any(1)], self._goals.points[promising.any(0)]
+        path = trees.connect(
+            self._checker.compiled, starts, goals, self._bounds, scatter, self._random, iterations
+        )
+        return None if path is None else self._candidate(path)
+
+    def _candidate(self, path: JointPath) -> _Candidate:
+        costs = self._starts.costs[self._starts.row_of(path[0])]
+        return _Candidate(path, np.array([costs, self._goals.costs[self._goals.row_of(path[-1])]]))
