@@ -36,5 +36,5 @@ class ExecutorSettings(Strict):
         default=0.1, ge=0, le=3, description="Least retreat from where a miss began, in rad"
     )
     back_off_speed: float = Field(
-        default=0.25, gt=0, le=1, description="Fastest retreat, as a share of the joint limits"
+        default=0.4, gt=0, le=1, description="Fastest retreat, as a share of the speed limits"
     )

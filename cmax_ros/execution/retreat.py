@@ -80,7 +80,7 @@ class Retreat:
         nearest = np.linalg.norm(
             rows_at(self.sent.times, self.sent.positions, times) - start, axis=1
         )
-        limits = self.speed * robot.velocity, self.speed * robot.acceleration
+        limits = self.speed * robot.velocity, max(self.speed**2, SLOWEST) * robot.acceleration
         way, _ = retrace(self.sent, float(times[nearest.argmin()]), haven, start, *limits)
         return replace(way, positions=way.positions.clip(robot.lower, robot.upper))
 

@@ -1,6 +1,10 @@
 """The true world: rigid-body dynamics in PyBullet, with every fault that the scenario lists."""
 
+import ctypes
 import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -18,6 +22,20 @@ TEND_EVERY = 4  # steps between looks at the part
 UPWARDS = 0.9  # cosine; a stand that pushes the part this way is only bearing it
 
 
+@contextmanager
+def _without_chatter() -> Iterator[None]:
+    """Discard what PyBullet's C code prints to standard output."""
+    saved = os.dup(1)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
 class World:
     """One arm in one cell. Nothing in it is random."""
 
@@ -32,9 +50,15 @@ class World:
 
         client = self._client = pybullet.connect(pybullet.DIRECT)
         pybullet.setGravity(0, 0, -GRAVITY, client)
-        pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=STEP, deterministicOverlappingPairs=1, physicsClientId=client
-        )
+        with _without_chatter():
+            pybullet.setPhysicsEngineParameter(
+                fixedTimeStep=STEP,
+                deterministicOverlappingPairs=1,
+                # The default, iterative solver is slower here, and lets a heavy part wobble.
+                constraintSolverType=pybullet.CONSTRAINT_SOLVER_LCP_DANTZIG,
+                globalCFM=1e-6,
+                physicsClientId=client,
+            )
         body = self._body = load_body(client, cell.robot)
         pybullet.changeDynamics(
             body.id, -1, linearDamping=0, angularDamping=0, physicsClientId=client
