@@ -34,6 +34,7 @@ class Failure(IntEnum):
     EXECUTOR_LOST = 14
     ALREADY_HOLDING = 15
     MEMORY_FAILED = 16
+    PLANNER_LOST = 17
 
 
 class TaskError(CmaxError):

@@ -1,0 +1,95 @@
+"""A driver's own fault signal and recovery calls, in whatever types its vendor chose."""
+
+import importlib
+from typing import Any
+
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+from rclpy.qos import qos_profile_sensor_data
+
+from cmax_ros.errors import Failure, InputError, TaskError
+from cmax_ros.execution.profile import Profile, RecoveryCall
+from cmax_ros.files import unknown
+from cmax_ros.ros.port import Port
+
+RECOVERY_TIMEOUT = 20.0  # s for each call; restarting hardware is slow
+
+
+class Faults:
+    """`current` describes the arm's own stop, for as long as the driver signals one."""
+
+    def __init__(self, port: Port, profile: Profile, timeout: float) -> None:
+        self.current: str | None = None
+        self._port, self._calls, self._timeout = port, profile.recovery, timeout
+        self._clients: dict[str, Any] = {}
+        if (signal := profile.fault) is None:
+            return
+        kind = _interface(signal.type)
+        if signal.field not in (fields := kind.get_fields_and_field_types()):
+            raise unknown(f"field of {signal.type}", signal.field, fields)
+
+        def note(message: Any) -> None:
+            value = getattr(message, signal.field)
+            self.current = f"{signal.topic} reports {signal.field}={value}" if value else None
+
+        port.node.create_subscription(kind, signal.topic, note, qos_profile_sensor_data)
+
+    def recover(self) -> None:
+        """Make the profile's recovery calls, in order."""
+        for call in self._calls:
+            try:
+                done = self._run(call) if "/action/" in call.type else self._call(call)
+            except InputError as error:
+                raise TaskError(Failure.DRIVER_FAULT, str(error)) from None
+            if not done:
+                raise TaskError(Failure.DRIVER_FAULT, f"the recovery call {call.name} failed")
+
+    def _call(self, call: RecoveryCall) -> bool:
+        kind = _interface(call.type)
+        if call.name not in self._clients:
+            self._clients[call.name] = self._port.node.create_client(kind, call.name)
+        client, request = self._clients[call.name], _filled(kind.Request(), call.request)
+        if not self._port.wait(client.service_is_ready, self._timeout):
+            return False
+        # Vendors say "no" each in their own way; the fault signal and the next goal will tell.
+        return self._port.answer(client.call_async(request), RECOVERY_TIMEOUT) is not None
+
+    def _run(self, call: RecoveryCall) -> bool:
+        kind = _interface(call.type)
+        if call.name not in self._clients:
+            self._clients[call.name] = ActionClient(self._port.node, kind, call.name)
+        client, goal = self._clients[call.name], _filled(kind.Goal(), call.request)
+        if not self._port.wait(client.server_is_ready, self._timeout):
+            return False
+        handle = self._port.answer(client.send_goal_async(goal), self._timeout)
+        if handle is None or not handle.accepted:
+            return False
+        outcome = self._port.answer(handle.get_result_async(), RECOVERY_TIMEOUT)
+        return outcome is not None and outcome.status == GoalStatus.STATUS_SUCCEEDED
+
+
+def _interface(name: str) -> Any:
+    """Return the class of an interface named like `std_msgs/msg/Bool`."""
+    module, _, kind = name.replace("/", ".").rpartition(".")
+    try:
+        return getattr(importlib.import_module(module), kind)
+    except (ImportError, AttributeError, ValueError):
+        raise InputError(
+            f"the driver's profile needs {name}: source the workspace that has its package"
+        ) from None
+
+
+def _filled(message: Any, values: dict[str, Any]) -> Any:
+    for field, value in values.items():
+        if field not in (fields := message.get_fields_and_field_types()):
+            raise unknown(f"field of {type(message).__name__}", field, fields)
+        default = getattr(message, field)
+        try:
+            filled = _filled(default, value) if isinstance(value, dict) else value
+            setattr(message, field, type(default)(filled) if type(default) in _PLAIN else filled)
+        except (AssertionError, AttributeError, TypeError, ValueError):
+            raise InputError(f"{field} must be of type {fields[field]}, not {value!r}") from None
+    return message
+
+
+_PLAIN = (bool, int, float, str, list)

@@ -1,0 +1,91 @@
+"""Talk to other nodes from code that blocks."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from builtin_interfaces.msg import Duration, Time
+from rclpy.context import Context
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SLICE = 0.02  # s between two looks at a condition that no message announces
+
+
+def hidden_node(name: str, namespace: str, context: Context) -> Node:
+    """Return a node that remappings do not reach: its names are exactly those it is given."""
+    return Node(
+        f"_{name}",
+        namespace=namespace,
+        context=context,
+        use_global_arguments=False,
+        enable_rosout=False,
+        start_parameter_services=False,
+    )
+
+
+class Port:
+    """A hidden node that spins only while its owner waits on it, and so needs no locks."""
+
+    def __init__(self, name: str, namespace: str, context: Context) -> None:
+        self.node = hidden_node(name, namespace, context)
+        self._executor = SingleThreadedExecutor(context=context)
+        self._executor.add_node(self.node)
+
+    def wait(self, condition: Callable[[], object], timeout: float = math.inf) -> bool:
+        """Handle messages until `condition` holds, for at most `timeout` s of the steady clock.
+
+        Time in which this process was not running does not count against its peers.
+        """
+        while not condition():
+            if timeout <= 0:
+                return False
+            began = time.monotonic()
+            self._executor.spin_once(SLICE)
+            timeout -= min(time.monotonic() - began, 2 * SLICE)
+        return True
+
+    def answer(
+        self, future: Any, timeout: float = math.inf, give_up: Callable[[], bool] = lambda: False
+    ) -> Any:
+        """Return the answer to a request, or None if it does not come in time."""
+        self.wait(lambda: future.done() or give_up(), timeout)
+        return future.result() if future.done() else None
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+
+@contextmanager
+def open_port(name: str, namespace: str) -> Iterator[Port]:
+    """Yield a port in a ROS context of its own, which leaves signals to the caller."""
+    context = Context()
+    rclpy.init(
+        args=["--ros-args", "--disable-external-lib-logs"],
+        context=context,
+        signal_handler_options=SignalHandlerOptions.NO,
+    )
+    try:
+        port = Port(name, namespace, context)
+        yield port
+        port.close()
+    finally:
+        context.try_shutdown()
+
+
+def seconds(stamp: Time | Duration) -> float:
+    """Return a stamp or a duration as a number."""
+    return stamp.sec + 1e-9 * stamp.nanosec
+
+
+def time_message(kind: type[Time] | type[Duration], value: float) -> Any:
+    """Return `value` seconds as a stamp or a duration."""
+    sec, nanosec = divmod(round(value * 1e9), 10**9)
+    return kind(sec=sec, nanosec=nanosec)

@@ -1,0 +1,82 @@
+"""The nodes' parameters. Nothing here needs ROS."""
+
+from pydantic import Field
+
+from cmax_ros.execution.executor_settings import ExecutorSettings
+from cmax_ros.execution.task_settings import MAX_CYCLES, TaskSettings
+from cmax_ros.files import Strict
+
+NAMESPACE = "/cmax"
+PATIENCE = 5.0  # s to wait for discovery, or for a simulated peer on a busy computer
+
+
+class CellParameters(Strict):
+    """What every node is told."""
+
+    scenario: str = Field(default="heavy_4", description="A scenario file, or a shipped one's name")
+    driver: str = Field(
+        default="sim", description="A driver profile's file, or a shipped one's name"
+    )
+    simulate: bool = Field(
+        default=False, description="Rehearse a real driver's profile against the simulator"
+    )
+    robot_from_topic: bool = Field(
+        default=False, description="Take a real arm's URDF from the driver's robot_description"
+    )
+
+
+class PeerParameters(CellParameters):
+    """What the planner and the executor share."""
+
+    peer_timeout: float = Field(
+        default=1.0,
+        ge=0.2,
+        le=60,
+        description="Silence of the other node after which a real arm is stopped, in s",
+    )
+
+
+class PlannerParameters(TaskSettings, PeerParameters):
+    """Unless they are set, `speed`, `max_failures` and `rated_payload` are the profile's."""
+
+    memory: str = Field(
+        default="",
+        description="The memory file, or 'none'. Empty: a per-user file, if the arm is real",
+    )
+    cycles: int = Field(
+        default=0, ge=0, le=MAX_CYCLES, description="Cycles that a simulation runs without a goal"
+    )
+    stay: bool = Field(default=False, description="Wait for goals once those cycles are done")
+    move_group_namespace: str = Field(
+        default="/", description="Where model moveit looks for a move_group whose scene to follow"
+    )
+
+
+class ExecutorParameters(ExecutorSettings, PeerParameters):
+    """The executor's own settings, and its watchdog."""
+
+    feedback_timeout: float = Field(
+        default=0.5,
+        ge=0.02,
+        le=60,
+        description="Silence of a real arm's joint states after which it is stopped, in s",
+    )
+
+
+class SimulatorParameters(CellParameters):
+    """The simulator's clock, and the quirks that show only on the wire."""
+
+    seed: int = Field(default=0, ge=0, le=2**31 - 1, description="Seed of the simulated noise")
+    time_scale: float = Field(
+        default=5.0, ge=0.01, le=1000, description="Most simulated seconds in one real second"
+    )
+    lockstep: bool = Field(
+        default=True, description="Hold the clock while the executor is behind with its readings"
+    )
+    untidy: bool = Field(
+        default=False,
+        description="Shuffle the joints, give NaN velocities, and publish the fingers apart",
+    )
+    dies_on_reflex: bool = Field(
+        default=False, description="Withdraw the trajectory action on a reflex, as if crashed"
+    )

@@ -1,0 +1,35 @@
+# The nodes' defaults. To change some, pass a file of this form as params:=FILE.
+# The planner takes speed, max_failures and rated_payload from the driver's profile, unless set.
+
+/**/planner:
+  ros__parameters:
+    peer_timeout: 1.0  # Silence of the other node after which a real arm is stopped, in s
+    agent: unified  # One of unified, acmaxpp, cmaxpp, cmax, rtaa
+    model: pybullet  # The exact model, which has the last word on each motion
+    seed: 0  # Seed of the planner's sampling
+    clearance: 0.02  # Distance that routes keep from the scene, m
+    tool_tolerance: 0.005  # Largest measured tool error at which to descend, grasp or release, m
+    move_group_namespace: /  # Where model moveit looks for a move_group whose scene to follow
+
+/**/executor:
+  ros__parameters:
+    peer_timeout: 1.0  # Silence of the other node after which a real arm is stopped, in s
+    xi: 0.05  # Largest joint error that is not a miss, in rad
+    contact_guard: true  # Stop on a sudden rise of effort, where the driver reports it
+    contact_threshold: 0.15  # That rise, as a share of the joint's effort limit
+    unknown_payload: 8.0  # Undeclared kg that must not pass for a contact
+    max_latency: 0.15  # Longest delay of the feedback to allow for, in s
+    settle_timeout: 3.0  # Longest wait for the arm to come to rest, in s
+    stall_timeout: 5.0  # Longest wait for a controller that is behind, in s
+    grip_timeout: 5.0  # Longest wait for the fingers to stop, in s
+    back_off_distance: 0.1  # Least retreat from where a miss began, in rad
+    back_off_speed: 0.4  # Fastest retreat, as a share of the speed limits
+    feedback_timeout: 0.5  # Silence of a real arm's joint states after which it is stopped, in s
+
+/**/simulator:
+  ros__parameters:
+    seed: 0  # Seed of the simulated noise
+    time_scale: 5.0  # Most simulated seconds in one real second
+    lockstep: true  # Hold the clock while the executor is behind with its readings
+    untidy: false  # Shuffle the joints, give NaN velocities, and publish the fingers apart
+    dies_on_reflex: false  # Withdraw the trajectory action on a reflex, as if crashed
