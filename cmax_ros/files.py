@@ -57,10 +57,7 @@ def read_yaml(path: Path | str) -> dict[str, Any]:
         _check_extent(text)
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = ": ".join(filter(None, (error.context, error.problem)))
-        hint = "; indent with spaces, not tabs" if re.search(r"^ *\t", text, re.M) else ""
-        raise InputError(f"{path}{line}: {problem}{hint}") from None
+        raise InputError(f"{path}, {_locate(error, text)}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
     if len(documents) != 1 or not isinstance(documents[0], dict):
@@ -81,6 +78,14 @@ def parse(model: type[Model], data: Any, source: Path | str) -> Model:
 def unknown(what: str, name: object, choices: Iterable[object]) -> InputError:
     """Return the error for a name that is not among `choices`."""
     return InputError(f"unknown {what} '{name}'; choose from: {', '.join(map(str, choices))}")
+
+
+def _locate(error: yaml.MarkedYAMLError, text: str) -> str:
+    """Quote the line and the one before, escaped, so that an invisible character shows."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    near = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    hint = "; indent with spaces, not tabs" if re.search(r"^ *\t", near, re.M) else ""
+    return f"line {line + 1}: {error.problem}{hint}, near {near!r:.160}"
 
 
 def _explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:

@@ -55,6 +55,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" fo
         ("joints: {a: {speed: 1}}", "unknown key 'joints.a.speed'; choose from: max_velocity"),
         ("xi: 1\nxi: 2", "line 2: duplicate key 'xi'"),
         ("joints:\n\ta: {}", "not tabs"),
+        ("goal:\u00a0[]\nxi: 1", r"near 'goal:\\xa0"),
         ("", "one YAML document"),
         ("xi: 1\n---\nxi: 2", "one YAML document"),
         ("xi: !!python/name:os.getcwd", "line 1"),

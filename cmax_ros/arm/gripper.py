@@ -66,7 +66,10 @@ def find_gripper(tree: Tree, wrist: str) -> tuple[Gripper, Pose] | None:
         first, second = joints
         poses = tree.poses({})
         axes = [poses[joint.child][:3, :3] @ joint.axis for joint in joints]
-        joints = [first, replace(second, mimic=Mimic(first.name, -np.sign(axes[0] @ axes[1])))]
+        joints = [
+            first,
+            replace(second, mimic=Mimic(first.name, -float(np.sign(axes[0] @ axes[1])))),
+        ]
         leaders = [first]
     if len(leaders) != 1 or not 0 < leaders[0].upper - leaders[0].lower < np.inf:
         return None

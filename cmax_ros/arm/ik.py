@@ -115,7 +115,7 @@ def _bounds(
 
 def _spread(found: JointPath, count: int) -> JointPath:
     """Keep the first row, then again and again the row farthest from those kept."""
-    kept = []
+    kept: list[int] = []
     distances = np.full(len(found), np.inf)
     while len(kept) < count and distances.max(initial=0.0) >= DISTINCT:
         kept.append(int(distances.argmax()))

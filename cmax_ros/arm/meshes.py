@@ -3,6 +3,7 @@
 import functools
 import io
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -83,12 +84,16 @@ def _pieces(path: Path, stamp: object, scale: tuple[float, ...]) -> list[Mesh]:
 def _read(path: Path) -> Mesh:
     import trimesh
 
-    if path.suffix.lower() not in FORMATS:
+    suffix = path.suffix.lower()
+    if suffix not in FORMATS:
         raise InputError(f"mesh {path} is not one of: {', '.join(FORMATS)}")
     require_file(path, MAX_MESH_BYTES)
     try:
-        scene = trimesh.load_scene(path, process=False, skip_materials=True)
-        if path.suffix.lower() == ".dae" and scene.units:  # the only format that names its unit
+        source: Path | io.StringIO = path
+        if suffix == ".obj":  # trimesh would lose the line after a byte-order mark
+            source = io.StringIO(path.read_text(encoding="utf-8-sig", errors="replace"))
+        scene = trimesh.load_scene(source, suffix[1:], process=False, skip_materials=True)
+        if suffix == ".dae" and scene.units:  # the only format that names its unit
             scene = scene.convert_units("meters")
         mesh = scene.to_mesh()
     except Exception as error:  # each format's reader has its own kinds
@@ -102,7 +107,7 @@ def _read(path: Path) -> Mesh:
 def _unit(kind: str) -> Mesh:
     """Return a polyhedron around the primitive whose extents are 1."""
     if kind == "box":
-        return hull(np.indices((2, 2, 2)).reshape(3, -1).T - 0.5)
+        return hull(np.array(list(product((-0.5, 0.5), repeat=3))))
     if kind == "cylinder":
         angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
         rim = 0.5 / np.cos(np.pi / _SIDES) * np.column_stack([np.cos(angles), np.sin(angles)])

@@ -104,7 +104,10 @@ def _trunk_end(tree: Tree, link: str, within: list[Joint] | None = None) -> str:
             moving = [j for j in long if not within or within[-1].child in tree.below(j.child)]
             if len(moving) != 1:
                 break
-        link = (moving or [max(branches, key=lambda joint: _tool_rank(tree, joint))])[0].child
+        ranks = [_tool_rank(tree, joint) for joint in branches]
+        if not moving and ranks.count(max(ranks)) > 1:  # fingers that the URDF holds still
+            break
+        link = (moving[0] if moving else branches[ranks.index(max(ranks))]).child
     return link
 
 

@@ -41,7 +41,7 @@ class SceneFollower:
             components=PlanningSceneComponents(components=wanted)
         )
         prefix = namespace.rstrip("/")
-        self._client = node.create_client(GetPlanningScene, f"{prefix}/get_planning_scene")
+        self._client: Any = node.create_client(GetPlanningScene, f"{prefix}/get_planning_scene")
         node.create_subscription(
             PlanningScene, f"{prefix}/monitored_planning_scene", self._notice, 100
         )

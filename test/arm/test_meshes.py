@@ -58,6 +58,13 @@ def test_a_dae_file_in_millimetres_is_scaled(tmp_path):
     np.testing.assert_allclose(np.ptp(triangles(shape)[0], axis=0), [0.1, 0.2, 0.3], atol=1e-6)
 
 
+def test_an_obj_file_saved_on_windows_keeps_its_first_vertex(tmp_path):
+    path = tmp_path / "triangle.obj"
+    path.write_text("\ufeffv 1 0 0\r\nv 0 1 0\r\nv 0 0 1\r\nv 9 9 9\r\nf 1 2 3\r\n", "utf-8")
+    vertices, faces = triangles(Shape("thing", "mesh", np.ones(3), mesh=path))
+    np.testing.assert_array_equal(vertices[faces[0]], np.eye(3))
+
+
 def test_an_edited_mesh_is_read_again(tmp_path):
     for side in (0.1, 0.25):
         shape = saved(trimesh.creation.box([side] * 3), tmp_path / "box.obj")

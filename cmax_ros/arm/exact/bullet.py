@@ -5,13 +5,14 @@ meet within the next d / s of it. Each pair is measured again only when that sha
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from cmax_ros.arm.exact.bodies import load_body, load_piece, pybullet
 from cmax_ros.arm.exact.model import PART, RESOLUTION, RESTING, ExactModel, levers
+from cmax_ros.arm.exact.pairs import Pairs, Solid
 from cmax_ros.arm.meshes import hulls
 from cmax_ros.arm.poses import quaternion
 from cmax_ros.arm.robot import Robot
@@ -24,46 +25,6 @@ _SOON = 0.01  # m; a pair this near to being due is measured now, which saves po
 _MAX_BODIES = 1000  # PyBullet never frees a shape, so the world starts afresh after this many
 
 
-@dataclass(frozen=True, eq=False)
-class _Solid:
-    """A link, the held part or a convex piece of an obstacle."""
-
-    shape: Shape
-    points: Array  # its corners, in its frame
-    frame: int  # of the chain; -1 is the base
-    levers: Array
-    link: int | None = None  # PyBullet's index, for a link
-    margin: float = 0.0
-
-
-class _Pairs:
-    """The pairs to check, as arrays of indices into `solids`. The first of each moves."""
-
-    def __init__(self, solids: list[_Solid], pairs: list[tuple[int, int, float]]) -> None:
-        self.solids = solids
-        table = np.reshape(pairs, (-1, 3))
-        self.first, self.second = table[:, :2].T.astype(int)
-        self.slack = table[:, 2]  # m of overlap that is allowed
-        own = np.array([solid.levers for solid in solids])
-        self.levers = own[self.first] * (
-            own[self.second] == 0
-        )  # joints that carry both add nothing
-        low = np.array([solid.points.min(axis=0) for solid in solids])
-        high = np.array([solid.points.max(axis=0) for solid in solids])
-        self._centres, self._halves = (low + high) / 2, (high - low) / 2
-        self._radii = np.linalg.norm(self._halves, axis=1)
-        self._frames = np.array([solid.frame for solid in solids])
-
-    def lower_bounds(self, frames: Array, rows: Array) -> Array:
-        """Return the distance from a ball around each first solid to a box around the second."""
-        first, second = self.first[rows], self.second[rows]
-        own, other = frames[self._frames[first], :3], frames[self._frames[second], :3]
-        centres = np.einsum("kij,kj->ki", own[..., :3], self._centres[first]) + own[..., 3]
-        local = np.einsum("kji,kj->ki", other[..., :3], centres - other[..., 3])
-        outside = np.maximum(np.abs(local - self._centres[second]) - self._halves[second], 0.0)
-        return np.linalg.norm(outside, axis=1) - self._radii[first]
-
-
 class BulletModel(ExactModel):
     """A private PyBullet world that is posed and measured, never stepped."""
 
@@ -71,7 +32,7 @@ class BulletModel(ExactModel):
         self._robot = robot
         self._client = pybullet.connect(pybullet.DIRECT)
         self._body = load_body(self._client, robot)
-        self._bodies: dict[_Solid, int] = {}  # made when something first comes near
+        self._bodies: dict[Solid, int] = {}  # made when something first comes near
         self._links = {
             link.name: replace(
                 self._carried(link.joint, link.shapes),
@@ -80,12 +41,12 @@ class BulletModel(ExactModel):
             )
             for link in robot.links()
         }
-        self._parts: dict[Part, _Solid] = {}
+        self._parts: dict[Part, Solid] = {}
         self.set_obstacles(obstacles)
 
     def set_obstacles(self, obstacles: Sequence[Shape]) -> None:
         self._scene = self._fixed(obstacles)
-        self._tables: dict[tuple[Part | None, bool], _Pairs] = {}
+        self._tables: dict[tuple[Part | None, bool], Pairs] = {}
 
     def close(self) -> None:
         if self._client >= 0:
@@ -125,7 +86,7 @@ class BulletModel(ExactModel):
             hits = (self._advance(start, end, pairs, part) for pairs in tables)
             yield next(filter(None, hits), None)
 
-    def _pairs(self, part: _Solid | None, touching: bool, scene: list[_Solid], own: bool) -> _Pairs:
+    def _pairs(self, part: Solid | None, touching: bool, scene: list[Solid], own: bool) -> Pairs:
         """Pair all that moves with `scene` and, if `own`, with the arm itself."""
         arm = [*self._links.values(), *([part] if part else [])]
         pairs = [
@@ -140,20 +101,22 @@ class BulletModel(ExactModel):
             touches = arm[i] is part and other in self._robot.touch_links
             if arm[i].frame != arm[j].frame and not touches:
                 pairs += [] if {one, other} in self._robot.disabled else [(i, j, 0.0)]
-        return _Pairs(arm + scene, pairs)
+        return Pairs(arm + scene, pairs)
 
     def _advance(
-        self, start: Joints, end: Joints, pairs: _Pairs, part: _Solid | None
+        self, start: Joints, end: Joints, pairs: Pairs, part: Solid | None
     ) -> tuple[str, str] | None:
-        speeds = pairs.levers @ np.abs(end - start) + 1e-12
+        speeds = pairs.speeds(self._frames(start), end - start, self._robot.prismatic)
         due = np.zeros(len(speeds))  # the share of the edge up to which each pair is clear
         waiting, share = np.arange(len(speeds)), 0.0
         while len(waiting):
             q = start + share * (end - start)
-            frames = np.concatenate([self._robot.frames(q), np.eye(4)[None]])
+            frames = self._frames(q)
             rows = waiting[(due[waiting] - share) * speeds[waiting] < _SOON]
             gaps = pairs.lower_bounds(frames, rows)
-            near = np.flatnonzero(gaps < np.minimum(2 * _SOON, (1 - share) * speeds[rows] + 1e-9))
+            near = np.flatnonzero(
+                gaps < np.minimum(_HORIZON / 2, (1 - share) * speeds[rows] + 1e-9)
+            )
             if len(near):
                 self.pose(q)
                 self._hold(part, frames[-2] @ self._robot.chain.tool)
@@ -168,20 +131,23 @@ class BulletModel(ExactModel):
             share = earliest.min(initial=1.0)
         return None
 
-    def _hold(self, part: _Solid | None, tool: Array) -> None:
+    def _frames(self, q: Joints) -> Array:
+        return np.concatenate([self._robot.frames(q), np.eye(4)[None]])
+
+    def _hold(self, part: Solid | None, tool: Array) -> None:
         if part:
             pybullet.resetBasePositionAndOrientation(
                 self._locate(part)[0], tool[:3, 3], quaternion(tool), physicsClientId=self._client
             )
 
-    def _gap(self, one: _Solid, other: _Solid, horizon: float) -> float:
+    def _gap(self, one: Solid, other: Solid, horizon: float) -> float:
         (a, link_a), (b, link_b) = self._locate(one), self._locate(other)
         points = pybullet.getClosestPoints(
             a, b, horizon, link_a, link_b, physicsClientId=self._client
         )
         return min([horizon, *(point[8] + one.margin + other.margin for point in points)])
 
-    def _locate(self, solid: _Solid) -> tuple[int, int]:
+    def _locate(self, solid: Solid) -> tuple[int, int]:
         """Return PyBullet's body and link."""
         if solid.link is not None:
             return self._body.id, solid.link
@@ -190,10 +156,10 @@ class BulletModel(ExactModel):
             pybullet.changeDynamics(body, -1, collisionMargin=0.0, physicsClientId=self._client)
         return self._bodies[solid], -1
 
-    def _carried(self, frame: int, shapes: Sequence[Shape]) -> _Solid:
+    def _carried(self, frame: int, shapes: Sequence[Shape]) -> Solid:
         points = np.vstack([points for shape in shapes for points, _ in hulls(shape)])
-        return _Solid(shapes[0], points, frame, levers(self._robot, frame, shapes))
+        return Solid(shapes[0], points, frame, levers(self._robot, frame, shapes))
 
-    def _fixed(self, shapes: Sequence[Shape]) -> list[_Solid]:
+    def _fixed(self, shapes: Sequence[Shape]) -> list[Solid]:
         still = np.zeros(len(self._body.arm))
-        return [_Solid(shape, points, -1, still) for shape in shapes for points, _ in hulls(shape)]
+        return [Solid(shape, points, -1, still) for shape in shapes for points, _ in hulls(shape)]

@@ -54,6 +54,7 @@ def _add_inertial(link: Element, body: Body, mass: float) -> None:
     moments, axes = np.linalg.eigh(body.inertia)
     if mass != body.mass or moments[0] <= 0:
         moments = np.full(3, mass * _TOKEN_GYRATION**2)
+    moments[0] = max(moments[0], 1.001 * (moments[2] - moments[1]))  # as in any real solid
     frame = np.eye(4)
     frame[:3, :3], frame[:3, 3] = axes * np.linalg.det(axes), body.centre
     inertial = SubElement(link, "inertial")
