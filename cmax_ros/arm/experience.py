@@ -65,3 +65,8 @@ class Experience:
     def successes(self, since: int = 0) -> list[Transition]:
         """Return the edges that worked when last attempted, after attempt number `since`."""
         return [r.transition for r in self.proven.values() if r.belief.updated > since]
+
+    def facts(self) -> list[Transition]:
+        """Return the newest attempt at each edge, oldest first."""
+        records = [*self.proven.values(), *self.failed.values()]
+        return [each.transition for each in sorted(records, key=lambda each: each.belief.updated)]

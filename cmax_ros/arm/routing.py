@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
 
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.arrays import Array, JointPath, Joints
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +35,24 @@ class Router(Protocol):
 
     def finish_repetition(self) -> None:
         """Note that a cycle has ended."""
+
+
+class Ends(NamedTuple):
+    """Configurations at which a route may start or end, and the further travel each implies."""
+
+    joints: JointPath
+    costs: Array  # rad
+
+    @classmethod
+    def free(cls, joints: JointPath) -> "Ends":
+        return cls(joints, np.zeros(len(joints)))
+
+
+@runtime_checkable
+class Foresighted(Protocol):
+    """A router that can choose the grasp for the sake of the carry that follows it."""
+
+    def choose_ends(
+        self, starts: Ends, goals: Ends, load: Part | None, cancelled: Callable[[], bool]
+    ) -> Route | None:
+        """Return the best route from any of `starts` to any of `goals`."""

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arrays import Array, Joints
+
+CLEAR_ERROR = 0.025  # rad; more than noise and ordinary tracking error
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -35,6 +39,14 @@ class Miss:
     def error(self) -> Joints:
         return self.measured - self.commanded
 
+    @property
+    def joint(self) -> int:
+        """The joint that strayed most or, if none had yet, whose effort jumped most."""
+        strayed = np.abs(self.error)
+        if self.effort_jump is None or strayed.max() > CLEAR_ERROR:
+            return int(strayed.argmax())
+        return int(np.abs(self.effort_jump).argmax())
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Transition:
@@ -46,3 +58,9 @@ class Transition:
     load: Part | None  # what the arm held
     samples: Samples  # after a miss, only those before its onset
     miss: Miss | None = None
+
+    @property
+    def known_miss(self) -> Miss:
+        """The miss of a transition that is known to have failed."""
+        assert self.miss is not None
+        return self.miss

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from cmax_ros.errors import InputError
+
 AGENTS = ("unified", "acmaxpp", "cmaxpp", "cmax", "rtaa")
 MAX_CYCLES = 100_000
 
@@ -42,3 +44,8 @@ class TaskSettings(BaseModel):
     wait_for_resume: bool = Field(
         default=False, description="After a fault, wait for `resume` instead of ending the task"
     )
+
+
+def check_cycles(cycles: int) -> None:
+    if not 1 <= cycles <= MAX_CYCLES:
+        raise InputError(f"cycles must be from 1 to {MAX_CYCLES}, not {cycles}")

@@ -1,0 +1,36 @@
+"""What an explanation concludes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from cmax_ros.arm.caution import Caution, TorqueBound
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import JointPath
+from cmax_ros.planning.explanation import Explanation
+
+
+class Hypothesis(ABC):
+    """A cause, fitted to experience. Only `diagnosis` and `risk` are needed; the rest guide."""
+
+    diagnosis: Diagnosis
+    pinned: Mapping[int, float] = {}  # joints that cannot move, and their values
+
+    @abstractmethod
+    def risk(self, path: JointPath, load: Part | None) -> float:
+        """Return the chance that a motion through the closely spaced rows of `path` fails."""
+
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+        """Return what a route from any of `starts` to any of `goals` should avoid, boldest first.
+
+        Without these, routes are found by trial against `risk`, which is slower.
+        """
+        return []
+
+    def torque_bound(self, load: Part | None) -> TorqueBound | None:
+        """Return the payload and torque limits to time motions by, if they are not the model's."""
+        return None
+
+
+ArmExplanation = Explanation[Transition, Hypothesis]

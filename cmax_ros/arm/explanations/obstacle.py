@@ -1,0 +1,184 @@
+"""Something that is missing from the scene.
+
+It touches the arm where a miss ended, and nothing that the arm has swept. The belief is a set of
+upright boxes drawn under those two conditions.
+"""
+
+import functools
+import zlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from cmax_ros.arm.caution import Caution
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.explanations.hypothesis import Hypothesis
+from cmax_ros.arm.explanations.stuck_joint import motionless_joint
+from cmax_ros.arm.explanations.surface import Surface
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.transition import Miss, Transition
+from cmax_ros.arrays import Array, JointPath
+
+DRAWS, KEPT = 60_000, 2500  # boxes tried for each contact, and kept of those that touch
+TOUCH = 0.008  # m; how exactly the arm's surface is known
+SIZES = (0.03, 0.9)  # m; sides are log-uniform between these
+SQUARE, STANDING = 0.75, 0.8  # prior chances of facing the base's axes, and of reaching the floor
+ONE_CAUSE = 40.0  # how much likelier a box is for each further contact that it explains
+WORLDS = 128
+AVOIDED = (3, 6, 12, 24, 48)  # worlds that a route avoids, at each level of caution
+SWEPT = 2000  # the newest configurations that are known to be free
+CONTACTS = 12  # the newest failures that are explained
+
+Surfaces = Callable[[Part | None], Surface]
+
+
+class UnseenObstacle:
+    """Fits a failure that one push on the arm, against its motion, would account for."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._surface = functools.lru_cache(8)(functools.partial(Surface, robot))
+        self._touching = functools.lru_cache(64)(self._draw_touching)
+        self._unswept = functools.lru_cache(64)(self._drop_swept)
+        self._surface(None).gaps(np.zeros((1, len(robot.joint_names))), np.ones((1, 7)), 0.0, 1.0)
+
+    def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
+        miss = failure.known_miss
+        if motionless_joint(miss) is not None and len(failure.samples.positions) <= 1:
+            return 0.0
+        fit = self._touching(failure)[1]
+        room = min(1.0, len(self._unswept(failure, tuple(successes))) / 20)
+        return fit * room * (0.25 if miss.effort_jump is None else 1.0)
+
+    def explain(
+        self, failures: Sequence[Transition], successes: Sequence[Transition]
+    ) -> Hypothesis | None:
+        failures = failures[-CONTACTS:]
+        own = [self._unswept(failure, tuple(successes)) for failure in failures]
+        boxes = np.vstack(own)
+        weights = np.concatenate([np.full(len(each), 1 / max(len(each), 1)) for each in own])
+        possible = ~self._swept(boxes, failures)
+        boxes, weights = boxes[possible], weights[possible]
+        touches = np.array([self._touches(failure, boxes) for failure in failures])
+        if not touches.any():
+            return None
+        weights *= ONE_CAUSE ** touches.sum(axis=0)
+
+        random = np.random.default_rng(0)
+        worlds = np.zeros((WORLDS, len(boxes)), dtype=bool)
+        for touching in touches[touches.any(axis=1)][::-1]:
+            lacking = np.flatnonzero(~worlds[:, touching].any(axis=1))
+            chances = weights * touching / weights[touching].sum()
+            worlds[lacking, random.choice(len(boxes), len(lacking), p=chances)] = True
+        used = worlds.any(axis=0)
+        return Obstructed(self._surface, boxes[used], worlds[:, used])
+
+    def _touches(self, failure: Transition, boxes: Array) -> Array:
+        contact = failure.known_miss.measured[None]
+        return np.asarray(self._surface(failure.load).gaps(contact, boxes, 0.0, 1.0) < 2 * TOUCH)
+
+    def _swept(self, boxes: Array, transitions: Sequence[Transition]) -> Array:
+        """Return which of `boxes` the arm has passed through in `transitions`."""
+        swept = np.zeros(len(boxes), dtype=bool)
+        for load in {each.load for each in transitions}:
+            passed = [each.samples.positions for each in transitions if each.load == load]
+            if len(path := np.vstack(passed)[-SWEPT:]):
+                path = np.random.default_rng(0).permutation(path)  # a hit then comes early
+                floor = -TOUCH
+                swept[~swept] = (
+                    self._surface(load).gaps(path, boxes[~swept], floor, floor + 1e-4) <= floor
+                )
+        return swept
+
+    def _drop_swept(self, failure: Transition, successes: tuple[Transition, ...]) -> Array:
+        boxes = self._touching(failure)[0]
+        return boxes[~self._swept(boxes, successes)]
+
+    def _draw_touching(self, failure: Transition) -> tuple[Array, float]:
+        """Return boxes that touch the arm where it stopped, and how well a contact fits at all."""
+        miss, surface = failure.known_miss, self._surface(failure.load)
+        random = np.random.default_rng(zlib.crc32(miss.measured.astype(np.float32).tobytes()))
+        points, jacobians = surface.at(miss.measured)
+        chosen = random.integers(len(points), size=DRAWS)
+        boxes, normals = _boxes_at(points[chosen], random)
+        fits, weights = _push_fits(miss, jacobians, chosen, normals)
+        weights *= np.sqrt(boxes[:, 3:6].prod(axis=1))  # a larger thing is likelier to be hit
+        likely = np.flatnonzero(weights > 0)
+        gaps = surface.gaps(miss.measured[None], boxes[likely], -TOUCH, 0.0)
+        likely = likely[gaps > -TOUCH]
+        if not len(likely):
+            return boxes[:0], 0.0
+        chances = weights[likely] / weights[likely].sum()
+        kept = random.choice(likely, min(KEPT, len(likely) // 3 + 1), replace=False, p=chances)
+        return boxes[kept][~self._swept(boxes[kept], [failure])], float(fits[kept].max())
+
+
+def _boxes_at(points: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """Draw a box from the prior with a face through each of `points`; return those faces' normals."""
+    count, rows = len(points), np.arange(len(points))
+    halves = np.exp(random.uniform(*np.log(SIZES), (count, 3))) / 2
+    yaws = np.where(random.random(count) < SQUARE, 0.0, random.uniform(0, np.pi / 2, count))
+    axis, side = random.integers(3, size=count), random.choice([-1.0, 1.0], count)
+    offsets, normals = random.uniform(-1, 1, (count, 3)), np.zeros((count, 3))
+    offsets[rows, axis] = normals[rows, axis] = side
+    turn = Rotation.from_rotvec(np.outer(yaws, [0, 0, 1]))
+    centres = points - turn.apply(offsets * halves)
+    tops = centres[:, 2] + halves[:, 2]
+    standing = (random.random(count) < STANDING) & (normals[:, 2] >= 0) & (tops > 2 * halves[:, 2])
+    centres[standing, 2] = halves[standing, 2] = tops[standing] / 2
+    return np.column_stack([centres, halves, yaws]), turn.apply(normals)
+
+
+def _push_fits(miss: Miss, jacobians: Array, points: Array, normals: Array) -> tuple[Array, Array]:
+    """Return how well a push at each of `points` fits the miss, and its weight along `normals`."""
+    levers = np.einsum("pi,pij->pj", normals, jacobians[points])  # joint torques of a unit push
+    approach = np.maximum(-levers @ miss.velocity, 0.0)
+    if miss.effort_jump is None or miss.trigger == "error":
+        gave_way = levers[:, miss.joint] * miss.error[miss.joint] > 0
+        approach *= gave_way * np.minimum(np.abs(levers[:, miss.joint]) / 0.05, 1.0)
+    if miss.effort_jump is None:
+        return np.ones(len(points)), approach
+    pushed = -miss.effort_jump / (np.linalg.norm(miss.effort_jump) + 1e-9)
+    squares = jacobians @ jacobians.transpose(0, 2, 1) + 1e-3 * np.eye(3)
+    forces = np.linalg.solve(squares, (jacobians @ pushed)[:, :, None])[:, :, 0]
+    misfit = np.linalg.norm(np.einsum("pi,pij->pj", forces, jacobians) - pushed, axis=1)
+    fits = np.exp(-0.5 * (misfit / 0.25) ** 2)[points]
+    directions = forces / (np.linalg.norm(forces, axis=1, keepdims=True) + 1e-9)
+    facing = np.einsum("pi,pi->p", directions[points], normals).clip(min=0.0) ** 2
+    return fits, approach * (fits * facing + 0.02)
+
+
+class Obstructed(Hypothesis):
+    """Equally likely `worlds` (w, b), each a choice among `boxes` (b, 7)."""
+
+    def __init__(self, surface: Surfaces, boxes: Array, worlds: Array) -> None:
+        self._surface, self._boxes, self._worlds = surface, boxes, worlds
+        volume = _shape(self._most_typical())
+        centre, size = (", ".join(f"{x:.2f}" for x in v) for v in (volume.pose[:3, 3], volume.size))
+        text = f"an unseen obstacle is probably within a box of ({size}) m centred at ({centre})"
+        self.diagnosis = Diagnosis("obstacle", text, volume=volume)
+
+    def risk(self, path: JointPath, load: Part | None) -> float:
+        hit = self._surface(load).gaps(path, self._boxes, TOUCH, TOUCH + 1e-4) <= TOUCH
+        return float(self._worlds[:, hit].any(axis=1).mean())
+
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+        # The task is taken to be possible, so a box on the clearest start or goal is left out.
+        avoidable = np.ones(len(self._boxes), dtype=bool)
+        for ends in (starts, goals):
+            gaps = [self._surface(load).gaps(end[None], self._boxes, 0.0, 1.0) for end in ends]
+            avoidable &= max((gap > 2 * TOUCH for gap in gaps), key=np.count_nonzero)
+        avoided = (avoidable & self._worlds[count : 2 * count].any(axis=0) for count in AVOIDED)
+        return [Caution(obstacles=tuple(map(_shape, self._boxes[each]))) for each in avoided]
+
+    def _most_typical(self) -> Array:
+        """Return the box that is nearest to all the others."""
+        apart = np.abs(self._boxes[:, None, :6] - self._boxes[:, :6]).sum(axis=2)
+        return np.asarray(self._boxes[np.argmin(apart @ self._worlds.sum(axis=0))])
+
+
+def _shape(box: Array) -> Shape:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = Rotation.from_rotvec([0, 0, box[6]]).as_matrix(), box[:3]
+    return Shape("unseen obstacle", "box", 2 * box[3:6], pose)

@@ -1,0 +1,72 @@
+"""A joint that stays put, whatever it is told."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cmax_ros.arm.caution import Caution
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.explanations.hypothesis import Hypothesis
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.transition import Miss, Transition
+from cmax_ros.arrays import JointPath
+
+STILL = 0.025  # rad; a joint that changed by less has not been seen to move
+ALONE = 0.35  # largest effort jump of any other joint, as a share of the stuck one's
+
+
+def motionless_joint(miss: Miss) -> int | None:
+    """Return the joint at fault, if it alone resisted and has not moved since the motion began."""
+    joint = miss.joint
+    if abs(miss.measured[joint] - miss.origin[joint]) > STILL:
+        return None
+    if miss.effort_jump is not None and np.abs(miss.error).max() < STILL:
+        runner_up, largest = np.sort(np.abs(miss.effort_jump))[-2:]
+        if runner_up > ALONE * largest:
+            return None
+    return joint
+
+
+class StuckJoint:
+    """Fits a failure in which one joint never moved, unless a success has moved it."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+
+    def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
+        miss = failure.known_miss
+        joint = motionless_joint(miss)
+        if joint is None:
+            return 0.0
+        value = miss.origin[joint]
+        return float(all(abs(each.observed[joint] - value) < 2 * STILL for each in successes))
+
+    def explain(
+        self, failures: Sequence[Transition], successes: Sequence[Transition]
+    ) -> Hypothesis:
+        pinned: dict[int, float] = {}
+        for failure in failures:
+            miss = failure.known_miss
+            readings = [*failure.samples.positions, miss.origin, miss.measured, failure.observed]
+            pinned.setdefault(miss.joint, float(np.median(readings, axis=0)[miss.joint]))
+        return Stuck(self._robot, pinned)
+
+
+class Stuck(Hypothesis):
+    """These joints stay at these values."""
+
+    def __init__(self, robot: Robot, pinned: dict[int, float]) -> None:
+        self.pinned = pinned
+        names = [robot.joint_names[joint] for joint in pinned]
+        text = "; ".join(
+            f"{name} is stuck at {value:.3f} {'m' if robot.prismatic[joint] else 'rad'}"
+            for name, (joint, value) in zip(names, pinned.items(), strict=True)
+        )
+        self.diagnosis = Diagnosis("stuck_joint", text, names[0])
+
+    def risk(self, path: JointPath, load: Part | None) -> float:
+        return float(np.abs(path[:, list(self.pinned)] - list(self.pinned.values())).max() > STILL)
+
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+        return [Caution(pinned=self.pinned)]

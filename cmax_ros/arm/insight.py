@@ -1,0 +1,184 @@
+"""What an arm's experience says about motions that have not been tried."""
+
+import functools
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cmax_ros.arm.caution import Caution, TorqueBound
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.experience import Experience
+from cmax_ros.arm.explanations import (
+    ArmExplanation,
+    Hypothesis,
+    Overload,
+    StuckJoint,
+    UnseenObstacle,
+)
+from cmax_ros.arm.explanations.unknown import Unexplained
+from cmax_ros.arm.explanations.weighing import Scales, Weight
+from cmax_ros.arm.joint_paths import resample
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import JointPath
+from cmax_ros.planning.explanation import explain
+
+SPACING = 0.04  # rad between the points of a path at which hypotheses are asked
+PRACTICE_CYCLES = 5  # after a failure, routes are improved for this many cycles and then kept
+NEWEST_FAILURES = 32  # that are explained
+SAFE = 0.01  # a risk that calls for no more caution
+LIKELY = 0.5  # a motion that works despite this risk casts doubt on the hypotheses
+DOOMED = 0.9  # a motion with this risk counts as a known failure
+FAILURE_PRICE = 8.0  # rad of travel that one failed motion is worth
+
+
+def built_in_explanations(robot: Robot) -> list[ArmExplanation]:
+    return [StuckJoint(robot), Overload(robot), UnseenObstacle(robot)]
+
+
+class Insight:
+    """Experience, and the hypotheses that explain its failures.
+
+    `assumed` hypotheses hold whatever happens. Without `steer`, experience is only recorded and
+    diagnosed, as the thesis's agents need.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        explanations: Sequence[ArmExplanation],
+        assumed: Sequence[Hypothesis] = (),
+        steer: bool = True,
+    ) -> None:
+        self._robot, self._explanations, self._assumed = robot, explanations, list(assumed)
+        self.steers = steer
+        self.experience = Experience()
+        self.version = 0  # rises whenever a plan may have become outdated
+        self.practice = 0  # cycles left in which to improve routes
+        self._fitted: list[Hypothesis] | None = None
+        self._weights: dict[Part, Weight | None] = {}
+
+    def learn(self, transitions: Iterable[Transition], remembered: bool = False) -> bool:
+        """Take in `transitions`, and return whether the known failures changed."""
+        changed = surprised = False
+        for each in transitions:
+            edge = np.array([each.start, each.predicted])
+            if not (remembered or each.miss or self.experience.is_proven(edge, each.load)):
+                surprised = surprised or self.risk(edge, each.load) > LIKELY
+            changed |= self.experience.add(each)
+        if changed and not remembered:
+            self.practice = PRACTICE_CYCLES
+        if changed or surprised:
+            self._refit()
+        return changed
+
+    def finish_cycle(self) -> bool:
+        """Count a cycle of practice, and return whether the hypotheses take in its successes."""
+        if not (self.practice and self.steers):
+            return False
+        self.practice -= 1
+        self._refit()
+        return True
+
+    def forget(self) -> None:
+        self.experience, self.practice = Experience(), 0
+        self._refit()
+
+    @property
+    def hypotheses(self) -> list[Hypothesis]:
+        """Those that steer the arm, likeliest first."""
+        return self._assumed + (self._fit() if self.steers else [])
+
+    @property
+    def pinned(self) -> Mapping[int, float]:
+        return {joint: at for each in self.hypotheses for joint, at in each.pinned.items()}
+
+    def risk(self, path: JointPath, load: Part | None) -> float:
+        """Return the chance, by the hypotheses alone, that `path` fails."""
+        if not (hypotheses := self.hypotheses):
+            return 0.0
+        points = resample(path, SPACING)
+        return 1 - float(np.prod([1 - each.risk(points, load) for each in hypotheses]))
+
+    def cautions(
+        self, load: Part | None, starts: JointPath, goals: JointPath
+    ) -> Iterator[list[Caution]]:
+        """Yield ladders of caution, each boldest first: of all hypotheses, then of ever fewer."""
+        ladders = [
+            rungs for each in self.hypotheses if (rungs := each.cautions(load, starts, goals))
+        ]
+        choices = [ladders] + [ladders[:i] + ladders[i + 1 :] for i in range(len(ladders))][::-1]
+        for chosen in filter(None, choices):
+            yield [
+                functools.reduce(operator.or_, (each[min(i, len(each) - 1)] for each in chosen))
+                for i in range(max(map(len, chosen)))
+            ]
+        yield [Caution()]
+
+    def torque_bound(self, load: Part | None) -> TorqueBound:
+        """Return the payload and torque limits to time a motion by."""
+        for hypothesis in self.hypotheses:
+            if bound := hypothesis.torque_bound(load):
+                return bound
+        if load is None:
+            return TorqueBound(0.0, self._robot.effort)
+        if self._weights.get(load) is None:
+            self._weights[load] = self.weigh(self._carries(load))
+        weight = self._weights[load]
+        heavier = (
+            weight.mass if weight and weight.mass > load.mass + weight.deviation else load.mass
+        )
+        return TorqueBound(heavier, self._robot.effort)
+
+    def weigh(self, loaded: Sequence[Transition]) -> Weight | None:
+        """Return the mass carried in `loaded`, if the driver's efforts tell it."""
+        return Scales(self._robot, self.experience.successes()).weigh(loaded)
+
+    def diagnosis(self) -> list[Diagnosis]:
+        """Return the causes of the known failures, likeliest first."""
+        found = [each.diagnosis for each in self._fit()]
+        if any(each.cause == "overload" for each in found):
+            return found
+        for part in list(self._weights):
+            weight = self.weigh(self._carries(part))
+            if weight and weight.mass - 3 * weight.deviation > 1.2 * part.mass + 0.2:
+                found.append(self._heavier_than_declared(part, weight))
+        return found
+
+    def _heavier_than_declared(self, part: Part, weight: Weight) -> Diagnosis:
+        passed = np.vstack([each.samples.positions for each in self._carries(part)])
+        shares = np.abs(self._robot.torques(passed, payload=weight.mass)) / self._robot.effort
+        name = self._robot.joint_names[shares.max(axis=0).argmax()]
+        low, high = weight.mass - 2 * weight.deviation, weight.mass + 2 * weight.deviation
+        return Diagnosis(
+            "overload",
+            f"the part weighs {low:.1f} to {high:.1f} kg, not {part.mass:g}; holding it takes up to"
+            f" {shares.max():.0%} of {name}'s rated torque",
+            name,
+        )
+
+    def _carries(self, part: Part) -> list[Transition]:
+        return [each for each in self.experience.successes() if each.load == part]
+
+    def _refit(self) -> None:
+        self._fitted = None
+        self._weights = dict.fromkeys(self._weights)
+        self.version += 1
+
+    def _fit(self) -> list[Hypothesis]:
+        if self._fitted is None:
+            records = list(self.experience.failed.values())[-NEWEST_FAILURES:]
+            successes = self.experience.successes()
+            failures = [record.transition for record in records]
+            fitted, left = explain(self._explanations, failures, successes)
+            if len(left) > 1:  # the world may have changed since the older successes
+                since = min(r.belief.updated for r in records if r.transition in left)
+                lately, left = explain(self._explanations, left, self.experience.successes(since))
+                fitted += lately
+            if left:
+                unexplained = Unexplained(self._robot, left, successes)
+                fitted.insert(0 if 2 * len(left) > len(failures) else len(fitted), unexplained)
+            self._fitted = fitted
+        return self._fitted

@@ -1,0 +1,61 @@
+"""A small graph of whole routes and proven edges, as a model for the search."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from cmax_ros.arm.joint_paths import key, length
+from cmax_ros.arrays import Array, JointPath
+
+SOURCE, GOAL = b"source", b"goal"
+FREE_STEP = 1e-9  # the search wants positive costs
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """An action: follow `path` to the state `target`."""
+
+    target: bytes
+    path: JointPath
+    cost: float  # rad of joint travel
+    penalty: float = 0.0  # added in the cautious branch
+
+
+class Roadmap:
+    """States are configurations. SOURCE leads to each start, and each goal leads to GOAL."""
+
+    def __init__(
+        self, starts: JointPath, start_costs: Array, goals: JointPath, goal_costs: Array
+    ) -> None:
+        self._links: defaultdict[bytes, list[Link]] = defaultdict(list)
+        for start, cost in zip(starts, start_costs, strict=True):
+            self._links[SOURCE].append(Link(key(start), start[None], cost + FREE_STEP))
+        for goal, cost in zip(goals, goal_costs, strict=True):
+            self._links[key(goal)].append(Link(GOAL, goal[None], cost + FREE_STEP))
+
+    def add(self, path: JointPath, penalty: float) -> tuple[bytes, Link]:
+        """Add `path` as one action, and return its state and itself."""
+        link = Link(key(path[-1]), path, length(path) + FREE_STEP, penalty)
+        self._links[key(path[0])].append(link)
+        return key(path[0]), link
+
+    def actions(self, state: bytes) -> list[Link]:
+        return self._links[state]
+
+    def successor(self, state: bytes, link: Link) -> bytes:
+        return link.target
+
+    def cost(self, state: bytes, link: Link) -> float:
+        return link.cost
+
+    def is_goal(self, state: bytes) -> bool:
+        return state == GOAL
+
+    def heuristic(self, state: bytes) -> float:
+        return 0.0
+
+
+def join(links: list[Link]) -> JointPath:
+    """Return the waypoints of `links`, which begin at SOURCE."""
+    return np.vstack([links[0].path, *(link.path[1:] for link in links[1:])])

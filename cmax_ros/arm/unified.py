@@ -1,0 +1,246 @@
+"""The unified agent: A-CMAX++, whose cautious branch avoids what the explanations predict.
+
+Each hypothesis, at each level of caution, leads to a sampled route. Those routes and the proven
+edges form a roadmap. As in TOMS, a route is first replayed against recorded experience, and one
+that repeats a failure joins the incorrect set. The others carry a finite penalty for their risk.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from cmax_ros.arm.caution import Caution, KeepOut
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.collision.sampler import find_route
+from cmax_ros.arm.experience import EdgeKey
+from cmax_ros.arm.insight import DOOMED, FAILURE_PRICE, PRACTICE_CYCLES, SAFE, Insight
+from cmax_ros.arm.joint_paths import key, resample
+from cmax_ros.arm.replay import Replay
+from cmax_ros.arm.roadmap import SOURCE, Roadmap, join
+from cmax_ros.arm.routing import Ends, Route, Router
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.planning import AdaptiveCmaxPP
+from cmax_ros.planning.choice import Arbiter
+
+NOVELTY, NOVELTY_IN_PRACTICE = 0.1, 0.005  # risk of any untried route, once something has failed
+ALPHA_FLOOR, PROBES = 1.35, 2
+ROADMAP_EDGES = 400  # the newest proven edges
+TRIALS, TRIAL_SPACING = 12, 0.2  # routes sampled against `risk` alone; rad between its vetoes
+KEPT_ROUTES = 256
+
+
+@dataclass(frozen=True)
+class _Query:
+    starts: Ends
+    goals: Ends
+    load: Part | None
+    cancelled: Callable[[], bool]
+
+    @property
+    def key(self) -> EdgeKey:
+        return key(self.starts.joints), key(self.goals.joints), self.load
+
+
+class Unified:
+    """A `Router` that shares `insight` with its task, and turns to `lattice` when stuck."""
+
+    def __init__(
+        self,
+        checker_for: Callable[[Part | None], Checker],
+        insight: Insight,
+        lattice: Callable[[], Router],
+        seed: int = 0,
+    ) -> None:
+        self._checker_for, self._insight, self._make_lattice = checker_for, insight, lattice
+        self._lattice: Router | None = None
+        self._random = np.random.default_rng(seed)
+        self._arbiter = Arbiter(self._alpha, ALPHA_FLOOR, PROBES)
+        self._routes: dict[EdgeKey, Route | None] = {}
+        self._version = insight.version
+        self._refused: set[EdgeKey] = set()
+        self._run: list[Joints] = []  # the waypoints passed since the last route was given
+        self._way_back: list[Joints] = []  # from where a miss left the arm
+
+    def route(
+        self, start: Joints, goals: JointPath, load: Part | None, cancelled: Callable[[], bool]
+    ) -> Route | None:
+        query = _Query(Ends.free(start[None]), Ends.free(goals), load, cancelled)
+        route = self._recall(query)
+        if route is None or route.retries_failure:
+            route = self._on_lattice(query) or route
+        self._run = []
+        return route
+
+    def choose_ends(
+        self, starts: Ends, goals: Ends, load: Part | None, cancelled: Callable[[], bool]
+    ) -> Route | None:
+        route = self._recall(_Query(starts, goals, load, cancelled))
+        if route is not None:
+            self._routes[key(route.waypoints[0]), key(route.waypoints[-1]), load] = route
+        return route
+
+    def learn(self, transition: Transition) -> None:
+        self._run = [*self._run[-20:], transition.start]
+        if transition.miss is not None:
+            self._arbiter.note_mismatch()
+            self._way_back = [transition.observed, *self._run[::-1]]
+        if self._lattice is not None:
+            self._lattice.learn(transition)
+
+    def refuse(self, start: Joints, end: Joints, load: Part | None) -> None:
+        self._refused.add((key(start), key(end), load))
+        self._routes.clear()
+        if self._lattice is not None:
+            self._lattice.refuse(start, end, load)
+
+    def finish_repetition(self) -> None:
+        self._way_back = []
+
+    def _alpha(self, _: int) -> float:
+        """Probe only in practice, once the cautious route has had two cycles to prove itself."""
+        return 1.0 if 0 < self._insight.practice <= PRACTICE_CYCLES - 3 else math.inf
+
+    def _recall(self, query: _Query) -> Route | None:
+        if self._version != self._insight.version or len(self._routes) > KEPT_ROUTES:
+            self._routes, self._version = {}, self._insight.version
+        if query.key in self._routes:
+            return self._routes[query.key]
+        route = self._plan(query)
+        if not query.cancelled():
+            self._routes[query.key] = route
+        return route
+
+    def _plan(self, query: _Query) -> Route | None:
+        insight, load = self._insight, query.load
+        replay = Replay(insight.experience, load)
+        roadmap = Roadmap(*query.starts, *query.goals)
+        starts = self._add_ways_back(roadmap, query)
+        self._add_proven(roadmap, load)
+        novelty = NOVELTY_IN_PRACTICE if insight.practice else NOVELTY * bool(replay)
+        failing = []
+        for path, risk in self._proposals(query, starts, replay):
+            conviction = replay.conviction(path) + (risk > DOOMED) * risk
+            link = roadmap.add(path, FAILURE_PRICE * (risk + novelty + conviction))
+            if conviction:
+                failing.append(link)
+
+        agent = AdaptiveCmaxPP(roadmap, 10 * ROADMAP_EDGES, penalty=lambda _, link: link.penalty)
+        for state, action in failing:
+            agent.observe(state, action, state)  # after backing off, it leads nowhere
+        agent.arbiter = self._arbiter
+        decision = agent.decide(SOURCE, query.cancelled)
+        if decision is None or not decision.reaches_goal:
+            return None
+        return Route(join(list(decision.actions)), decision.crosses_incorrect)
+
+    def _add_ways_back(self, roadmap: Roadmap, query: _Query) -> Ends:
+        """Let a route begin by retracing the motion that missed; return where sampling may start."""
+        start, way = query.starts.joints[0], self._way_back
+        if not way or len(query.starts.joints) > 1 or np.abs(way[0] - start).max() > 0.05:
+            return query.starts
+        path, costs = [start], [0.0]
+        for waypoint in way[1:]:
+            edge = np.array([path[-1], waypoint])
+            pinned = self._insight.pinned
+            edge[1, list(pinned)] = start[list(pinned)]
+            if np.abs(edge[1] - edge[0]).max() > 0.05 and self._is_allowed(edge, query.load):
+                costs.append(costs[-1] + roadmap.add(edge, 0.0)[1].cost)
+                path.append(edge[1])
+        return Ends(np.array(path), np.array(costs))
+
+    def _add_proven(self, roadmap: Roadmap, load: Part | None) -> None:
+        """Add edges that worked under `load`, and for the empty arm those retraced that carried."""
+        experience = self._insight.experience
+        for record in list(experience.proven.values())[-ROADMAP_EDGES:]:
+            done = record.transition
+            edge = np.array([done.start, done.predicted])
+            if done.load == load:
+                risk = record.belief.risk()
+            elif load is None and experience.belief(done.predicted, done.start, None) is None:
+                edge, risk = edge[::-1], NOVELTY_IN_PRACTICE / 2
+            else:
+                continue
+            moves_pinned = np.ptp(edge[:, list(self._insight.pinned)], axis=0).any()
+            if not moves_pinned and self._is_allowed(edge, load):
+                roadmap.add(edge, FAILURE_PRICE * risk)
+
+    def _proposals(
+        self, query: _Query, starts: Ends, replay: Replay
+    ) -> Iterator[tuple[JointPath, float]]:
+        """Yield sampled routes with their risks. Hypotheses that leave no route give way."""
+        insight, load, viable = self._insight, query.load, False
+        spheres = replay.spheres(starts.joints, query.goals.joints)
+        for ladder in insight.cautions(load, starts.joints, query.goals.joints):
+            for caution in ladder:
+                if (path := self._sample(query, starts, caution | spheres)) is None:
+                    break
+                yield path, (risk := insight.risk(path, load))
+                viable = True
+                if risk < SAFE:
+                    return
+            if viable:
+                break
+        yield from self._by_trial(query, starts, spheres) if viable else ()
+        if not viable and (path := self._sample(query, starts, Caution())) is not None:
+            yield path, insight.risk(path, load)
+
+    def _by_trial(
+        self, query: _Query, starts: Ends, spheres: Caution
+    ) -> Iterator[tuple[JointPath, float]]:
+        """Serve hypotheses that offer no cautions, by keeping away from each point they veto."""
+        ends = query.load, starts.joints, query.goals.joints
+        blind = [each for each in self._insight.hypotheses if not each.cautions(*ends)]
+        if not blind:
+            return
+        caution = spheres | next(self._insight.cautions(*ends))[0]
+        for _ in range(TRIALS):
+            if (path := self._sample(query, starts, caution)) is None:
+                return
+            yield path, self._insight.risk(path, query.load)
+            points = resample(path, TRIAL_SPACING)
+            vetoed = [q for q in points if any(h.risk(q[None], query.load) > 0.5 for h in blind)]
+            if not vetoed:
+                return
+            room = [np.linalg.norm(path[[0, -1]] - q, axis=1).min() for q in vetoed]
+            radii = (np.full(path.shape[1], 0.6 * max(each, 0.01)) for each in room)
+            caution |= Caution(keep_outs=tuple(map(KeepOut, vetoed, radii)))
+
+    def _sample(self, query: _Query, starts: Ends, caution: Caution) -> JointPath | None:
+        for _ in range(3):  # a route that the exact model refused may be drawn again
+            path = find_route(
+                self._checker_for(query.load).replace(caution=caution),
+                starts.joints,
+                query.goals.joints,
+                starts.costs,
+                query.goals.costs,
+                seed=int(self._random.integers(2**31)),
+                cancelled=query.cancelled,
+            )
+            if path is None or self._is_allowed(path, query.load):
+                return path
+        return None
+
+    def _is_allowed(self, path: JointPath, load: Part | None) -> bool:
+        return not any((*edge, load) in self._refused for edge in pairwise(map(key, path)))
+
+    def _on_lattice(self, query: _Query) -> Route | None:
+        """Return plain A-CMAX++'s route, if it has one that is not expected to fail."""
+        experience = self._insight.experience
+        if self._lattice is None:
+            self._lattice = self._make_lattice()
+            for transition in experience.failures():
+                self._lattice.learn(transition)
+        start, load = query.starts.joints[0], query.load
+        route = self._lattice.route(start, query.goals.joints, load, query.cancelled)
+        if (
+            route is None
+            or route.retries_failure
+            or self._insight.risk(route.waypoints, load) > DOOMED
+        ):
+            return None
+        return route

@@ -1,0 +1,29 @@
+"""The `cmax` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from cmax_ros.cli.bench import bench
+from cmax_ros.cli.memory import memory
+from cmax_ros.cli.run import run
+from cmax_ros.errors import CmaxError
+
+app = typer.Typer(
+    help="Finish an arm's job when its planning model is wrong.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command()(memory)
+app.command()(bench)
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 if the task could not be done, and 2 for bad input."""
+    try:
+        app()
+    except CmaxError as error:
+        typer.echo(f"cmax: {error}", err=True)
+        sys.exit(error.exit_status)

@@ -1,0 +1,63 @@
+"""What `cmax run` prints: progress as it goes, and a table per cycle at the end."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.transition import Transition
+from cmax_ros.errors import TaskError
+from cmax_ros.execution.observer import Observer
+from cmax_ros.execution.report import CycleReport, Report
+
+TABLE_ROWS = 40  # of a longer run, the first and last half of these are shown
+
+
+class Progress(Observer):
+    """A line for each cycle and each new diagnosis; on a terminal, also the present phase."""
+
+    def __init__(self, cycles: int) -> None:
+        self._console, self._cycles = Console(markup=False, highlight=False), cycles
+        self.status = self._console.status("Preparing; the first run compiles the planner")
+        self._causes: list[tuple[str, str | None]] = []
+
+    def phase(self, cycle: int, name: str) -> None:
+        self.status.update(f"Cycle {cycle} of {self._cycles}: {name}")
+
+    def learned(self, incorrect: Sequence[Transition], diagnosis: Sequence[Diagnosis]) -> None:
+        causes = [(each.cause, each.joint) for each in diagnosis]
+        if causes and causes != self._causes:
+            self.say(f"  learned: {diagnosis[0].text}")
+        self._causes = causes
+
+    def paused(self, fault: TaskError) -> None:
+        self.say(f"  waiting for resume: {fault}")
+
+    def cycle_ended(self, cycle: int, report: CycleReport) -> None:
+        self.say(
+            f"Cycle {cycle} of {self._cycles} {'done' if report.success else 'not done'}"
+            f" in {report.robot_seconds:.1f} s; failed motions: {report.failed_motions}"
+        )
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def summarise(self, report: Report) -> None:
+        table = Table("cycle", "done", "steps", "failed motions", "robot s", "place error mm")
+        half, count = TABLE_ROWS // 2, len(report.cycles)
+        for number, cycle in enumerate(report.cycles, start=1):
+            if number <= half or number > count - half:
+                table.add_row(
+                    str(number),
+                    "yes" if cycle.success else "no",
+                    str(cycle.steps),
+                    str(cycle.failed_motions),
+                    f"{cycle.robot_seconds:.1f}",
+                    "" if cycle.place_error is None else f"{1000 * cycle.place_error:.1f}",
+                    end_section=number == half and count > TABLE_ROWS,
+                )
+        if report.cycles:
+            self._console.print(table)
+        for finding in report.diagnosis:
+            self.say(f"Diagnosis ({finding.cause}): {finding.text}")

@@ -1,0 +1,112 @@
+"""`cmax run`: pick and place in simulation."""
+
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cmax_ros.cli.outputs import check_writable
+from cmax_ros.errors import CmaxError, InputError
+
+if TYPE_CHECKING:
+    from cmax_ros.arm.scenario import Scenario
+    from cmax_ros.execution.observer import Observer
+    from cmax_ros.execution.report import Report
+    from cmax_ros.execution.task_settings import TaskSettings
+
+
+def run(
+    scenario: Annotated[
+        str | None,
+        typer.Argument(help="A scenario file, or a shipped one's name.", show_default="heavy_4"),
+    ] = None,
+    agent: Annotated[
+        str, typer.Option(help="unified, acmaxpp, cmaxpp, cmax, rtaa, or a baseline.")
+    ] = "unified",
+    cycles: Annotated[int, typer.Option(help="Parts to move.")] = 3,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same run.")] = 0,
+    model: Annotated[str, typer.Option(help="The exact model: pybullet or moveit.")] = "pybullet",
+    memory: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep experience here, and start from it.")
+    ] = None,
+    max_failures: Annotated[int, typer.Option(help="Budget of failed motions per cycle.")] = 25,
+    ros: Annotated[bool, typer.Option("--ros", help="Run as three ROS 2 nodes.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the report here as JSON.")
+    ] = None,
+) -> None:
+    """Pick and place in simulation, with a model that may be wrong."""
+    from cmax_ros.arm.scenario import load_scenario
+    from cmax_ros.cli.progress import Progress
+    from cmax_ros.execution.task_settings import TaskSettings, check_cycles
+    from cmax_ros.files import parse
+
+    chosen = {"agent": agent, "seed": seed, "model": model, "max_failures": max_failures}
+    settings = parse(TaskSettings, chosen, "options")
+    check_cycles(cycles)
+    loaded = load_scenario(scenario)
+    if report:
+        check_writable(report, memory, loaded.path)
+    progress = Progress(cycles)
+    with progress.status:
+        if ros:
+            result = _over_ros(loaded, settings, cycles, memory, [progress])
+        else:
+            result = _in_process(loaded, settings, cycles, memory, [progress])
+    result.scenario = str(loaded.path)
+    progress.summarise(result)
+    if report:
+        try:
+            report.write_text(result.model_dump_json(), encoding="utf-8")
+        except OSError as error:
+            raise CmaxError(f"cannot write {report}: {error.strerror}") from error
+    if not result.success:
+        raise CmaxError(result.error)
+
+
+def _over_ros(
+    scenario: "Scenario",
+    settings: "TaskSettings",
+    cycles: int,
+    memory: Path | None,
+    observers: Sequence["Observer"],
+) -> "Report":
+    try:
+        from cmax_ros.ros.run import run_over_ros
+    except ImportError as error:
+        raise InputError(
+            f"--ros needs ROS 2 and cmax_msgs ({error}): run `make setup`, or see docs/install.md"
+        ) from error
+    return run_over_ros(scenario, settings, cycles, memory, observers)
+
+
+def _in_process(
+    scenario: "Scenario",
+    settings: "TaskSettings",
+    cycles: int,
+    memory: Path | None,
+    observers: Sequence["Observer"],
+) -> "Report":
+    from cmax_ros.execution.memory import Memory
+    from cmax_ros.execution.task_settings import AGENTS
+    from cmax_ros.sim.run import simulated_task
+
+    factory = None
+    if settings.agent not in AGENTS:
+        from cmax_ros.bench.baselines import baseline
+
+        factory = baseline(settings.agent)
+    with ExitStack() as stack:
+        store = stack.enter_context(Memory(memory, scenario.cell.robot)) if memory else None
+        task, _ = stack.enter_context(
+            simulated_task(
+                scenario, settings, memory=store, observers=observers, router_factory=factory
+            )
+        )
+        for interrupt in (signal.SIGINT, signal.SIGTERM):
+            previous = signal.signal(interrupt, lambda *_: task.cancel())
+            stack.callback(signal.signal, interrupt, previous)
+        return task.pick_place(cycles)

@@ -1,0 +1,97 @@
+"""Turn waypoints into a motion: blended, checked by the exact model, paced and timed."""
+
+import functools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cmax_ros.arm.blending import Curve, blend
+from cmax_ros.arm.caution import TorqueBound
+from cmax_ros.arm.exact import Collision
+from cmax_ros.arm.insight import SAFE, Insight
+from cmax_ros.arm.joint_paths import key
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.timing import time_curve
+from cmax_ros.arrays import JointPath
+from cmax_ros.execution.motion import Motion
+from cmax_ros.execution.workspace import Workspace
+
+UNTRIED, WARY = 0.6, 0.35  # shares of the configured speed: before, and after, any failure
+AT_STAND = 0.5  # a further share, on the straight lines to and from a stand
+BLEND_CLEARANCE = 0.6  # share of the routes' clearance that a blend must keep
+KEPT = 64  # motions
+
+
+@dataclass(frozen=True)
+class Leg:
+    """Waypoints to pass through in one motion."""
+
+    waypoints: JointPath = field(compare=False)
+    load: Part | None
+    at_stand: bool = False  # a straight line to or from a stand
+    identity: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "identity", key(self.waypoints))
+
+
+class MotionMaker:
+    """Makes each motion once. A repeated leg gets the same `Motion` while nothing is learned."""
+
+    def __init__(self, workspace: Workspace, insight: Insight, speed: float) -> None:
+        self._workspace, self._insight, self._speed = workspace, insight, speed
+        self._curve = functools.lru_cache(KEPT)(self._blend)
+        self._timed = functools.lru_cache(KEPT)(self._time)
+
+    def make(self, leg: Leg) -> Motion | Collision:
+        """Return the motion, or the exact model's objection to one of the leg's edges."""
+        curve, insight = self._curve(leg), self._insight
+        if isinstance(curve, Collision):
+            return curve
+        bound = insight.torque_bound(leg.load)
+        speed = self._speed * self._pace(leg) * (AT_STAND if leg.at_stand else 1.0)
+        limits = tuple(bound.limits.round(1))
+        return self._timed(
+            leg, curve, speed, round(bound.payload, 1), limits, tuple(insight.pinned)
+        )
+
+    def _pace(self, leg: Leg) -> float:
+        insight = self._insight
+        if insight.experience.failed and not insight.steers:
+            return WARY  # with no idea why motions fail, a proven one is proven only at this pace
+        if insight.experience.is_proven(leg.waypoints, leg.load):
+            return 1.0
+        return WARY if insight.experience.failed else UNTRIED
+
+    def _blend(self, leg: Leg) -> Curve | Collision:
+        checker, risk = self._workspace.checker(leg.load), self._insight.risk
+        checker = checker.replace(clearance=BLEND_CLEARANCE * checker.clearance)
+
+        def allowed(rounded: JointPath, corner: JointPath) -> bool:
+            if leg.at_stand:
+                return True  # these corners are slight, and the line runs inside them
+            return checker.first_blocked(rounded) is None and (
+                risk(rounded, leg.load) <= risk(corner, leg.load) + SAFE
+            )
+
+        curve = blend(leg.waypoints, allowed)
+        if self._workspace.collision(curve.spline(curve.outline), leg.load, leg.at_stand) is None:
+            return curve
+        corners = self._workspace.collision(leg.waypoints, leg.load, leg.at_stand)
+        return corners or blend(leg.waypoints, lambda *_: False)
+
+    def _time(
+        self,
+        leg: Leg,
+        curve: Curve,
+        speed: float,
+        payload: float,
+        limits: tuple[float, ...],
+        pinned: tuple[int, ...],
+    ) -> Motion:
+        robot = self._workspace.cell.robot
+        path, passed = time_curve(robot, curve, speed, TorqueBound(payload, np.array(limits)))
+        efforts = robot.torques(path.positions, path.velocities, path.accelerations, payload)
+        efforts[:, list(pinned)] = np.nan  # a stuck joint's motor may push with any force
+        touches = leg.at_stand and leg.load is not None
+        return Motion(leg.waypoints, passed, path, efforts, leg.load, touches)

@@ -1,0 +1,125 @@
+"""Take the arm to a goal: ask the agent, shape the motion, send it, and repeat."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from cmax_ros.arm.exact import Collision
+from cmax_ros.arm.joint_paths import distances
+from cmax_ros.arm.routing import Ends, Foresighted, Route
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.learner import Learner
+from cmax_ros.execution.motion_maker import Leg, MotionMaker
+from cmax_ros.execution.mover import SAME_PLACE, Mover
+from cmax_ros.execution.supervision import Supervision
+
+MAX_REFUSALS = 50  # of routes in a row, by the exact model
+MAX_STEPS = 20_000  # edges in one cycle; an agent that needs more is lost
+TIMED_DECISIONS = 10_000  # the newest
+
+
+class Navigator:
+    """Plans and runs the motions of a task."""
+
+    def __init__(
+        self, mover: Mover, learner: Learner, maker: MotionMaker, supervision: Supervision
+    ) -> None:
+        self.maker = maker
+        self._mover, self._learner, self._supervision = mover, learner, supervision
+        self.decision_seconds: deque[float] = deque(maxlen=TIMED_DECISIONS)
+
+    def advance(self, goals: JointPath, then: Leg | None = None) -> bool:
+        """Make one motion towards `goals`, and prepare `then` meanwhile. False: there is no route."""
+        mover = self._mover
+        if mover.report.steps > MAX_STEPS:
+            raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_STEPS} steps")
+        for _ in range(MAX_REFUSALS):
+            began = time.perf_counter()
+            route = self._route(self._start(), goals, mover.load)
+            self._supervision.check()
+            if route is None:
+                return False
+            leg = _leg(route.waypoints, mover.load)
+            if leg is None:
+                mover.at = route.waypoints[-1]
+                return True
+            motion = self.maker.make(leg)
+            self.decision_seconds.append(time.perf_counter() - began)
+            if isinstance(motion, Collision):
+                start, end = leg.waypoints[motion.edge : motion.edge + 2]
+                self._learner.router.refuse(start, end, leg.load)
+                continue
+            if route.retries_failure:
+                mover.retest("the best one")
+            mover.follow(motion, self.preparation(then))
+            return True
+        return False
+
+    def slide(
+        self, line: JointPath, meanwhile: Callable[[], object] | None = None, down: bool = False
+    ) -> bool:
+        """Go along a stand's straight `line`, from wherever on it. False: the arm missed."""
+        mover = self._mover
+        while (leg := _leg(_rest_of(line, self._start()), mover.load, at_stand=True)) is not None:
+            motion = self.maker.make(leg)
+            if isinstance(motion, Collision):
+                raise TaskError(Failure.NO_ROUTE, f"the way at the stand is blocked: {motion.text}")
+            if mover.follow(motion, meanwhile, hold=down):
+                break
+            if mover.last is not None and mover.last.missed:
+                return False
+        return True
+
+    def insist(self, line: JointPath, what: str, down: bool = False) -> None:
+        """Slide along `line`, to which there is no alternative, until the budget is spent."""
+        while not self.slide(line, down=down):
+            self._mover.retest(what)
+
+    def choose_ends(self, starts: Ends, goals: Ends, load: Part) -> tuple[Joints, Joints] | None:
+        """Return the best start and goal for a carry, if the agent can tell."""
+        router, began = self._learner.router, time.perf_counter()
+        if not isinstance(router, Foresighted):
+            return None
+        route = router.choose_ends(starts, goals, load, self._supervision.cancelled)
+        self.decision_seconds.append(time.perf_counter() - began)
+        return None if route is None else (route.waypoints[0], route.waypoints[-1])
+
+    def prepare(self, start: Joints, goals: JointPath, load: Part | None) -> None:
+        """Plan and time a later motion now, where the agent will then keep to that plan."""
+        if isinstance(self._learner.router, Foresighted):
+            route = self._route(start, goals, load)
+            if route and (leg := _leg(route.waypoints, load)):
+                self.maker.make(leg)
+
+    def preparation(self, leg: Leg | None) -> Callable[[], object] | None:
+        """Return the job of making `leg`'s motion, to be done while another runs."""
+        return None if leg is None else lambda: self.maker.make(leg)
+
+    def _route(self, start: Joints, goals: JointPath, load: Part | None) -> Route | None:
+        return self._learner.router.route(start, goals, load, self._supervision.cancelled)
+
+    def _start(self) -> Joints:
+        """Return where the arm is, with each stuck joint exactly at its pinned value."""
+        start = self._mover.at.copy()
+        for joint, value in self._learner.insight.pinned.items():
+            if abs(self._mover.state.positions[joint] - value) < SAME_PLACE:
+                start[joint] = value
+        return start
+
+
+def _leg(waypoints: JointPath, load: Part | None, at_stand: bool = False) -> Leg | None:
+    """Return `waypoints` without repeats; None if they go nowhere."""
+    waypoints = waypoints[np.diff(distances(waypoints), prepend=-1.0) > 1e-6]
+    return Leg(waypoints, load, at_stand) if len(waypoints) > 1 else None
+
+
+def _rest_of(line: JointPath, start: Joints) -> JointPath:
+    """Return the way from `start`, on or beside `line`, to its end."""
+    edges = np.diff(line, axis=0)
+    shares = (((start - line[:-1]) * edges).sum(axis=1) / (edges**2).sum(axis=1)).clip(0, 1)
+    nearest = np.linalg.norm(line[:-1] + shares[:, None] * edges - start, axis=1).argmin()
+    return np.vstack([start, line[nearest + 1 :]])

@@ -1,0 +1,47 @@
+"""Cancel and resume, between the task's thread and any other."""
+
+import threading
+from collections.abc import Callable
+
+from cmax_ros.errors import Failure, TaskError
+
+
+class Supervision:
+    """Lets a task be cancelled, and wait for a person."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._cancelled = self._paused = False
+
+    def begin(self) -> None:
+        with self._changed:
+            self._cancelled = False
+
+    def cancel(self) -> None:
+        with self._changed:
+            self._cancelled = True
+            self._changed.notify_all()
+
+    def resume(self) -> bool:
+        """Let a paused task go on, and return whether there was one."""
+        with self._changed:
+            was_paused, self._paused = self._paused, False
+            self._changed.notify_all()
+        return was_paused
+
+    def cancelled(self) -> bool:
+        return self._cancelled
+
+    def check(self) -> None:
+        if self._cancelled:
+            raise TaskError(Failure.CANCELLED, "the task was cancelled")
+
+    def pause(self, announce: Callable[[], object]) -> None:
+        """Call `announce`, then wait for `resume`. A cancel raises TaskError."""
+        with self._changed:
+            self._paused = True
+        announce()
+        with self._changed:
+            self._changed.wait_for(lambda: self._cancelled or not self._paused)
+            self._paused = False
+        self.check()
