@@ -19,6 +19,11 @@ class Benchmark(NamedTuple):
 
 
 BENCHMARKS = {
+    "toms": Benchmark("studies.toms", "Task-aware model search on a mountain car with a rock"),
+    "gridworld": Benchmark("thesis.gridworld", "CMAX on a grid with ice or obstacles"),
+    "icy-track": Benchmark("thesis.icy_track", "CMAX, CMAX++ and A-CMAX++ over laps of a track"),
+    "exploration": Benchmark("studies.exploration", "Exploring parameters against actions"),
+    "model-based-rl": Benchmark("studies.model_based_rl", "Learning the model against keeping it"),
     "ilc": Benchmark("studies.ilc", "Iterative learning control against naive use of the model"),
 }
 

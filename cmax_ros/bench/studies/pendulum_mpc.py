@@ -1,0 +1,107 @@
+"""Raise the pendulum by model predictive control on a learned model, or by ILC on a wrong one."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from cmax_ros.arrays import Array
+from cmax_ros.bench.studies import ilqr
+from cmax_ros.bench.studies.dynamics_models import (
+    Predictor,
+    gaussian_process,
+    probabilistic_ensemble,
+)
+from cmax_ros.bench.studies.systems import Pendulum
+
+Dynamics = Callable[[Array, Array], Array]  # states (2, particles, batch), controls (1, ...)
+
+WORLD, WRONG = Pendulum(), Pendulum(mass=1.1)
+POPULATION, ELITES, ROUNDS, FIRST_ROUNDS = 100, 10, 2, 15  # of the cross-entropy method
+FIRST_SPREAD, SPREAD = 4.0, 0.5  # Nm
+
+LEARNERS = {  # how to learn, and whether from the wrong model or from nothing
+    "gp": (gaussian_process, False),
+    "gp on the model": (gaussian_process, True),
+    "pets": (probabilistic_ensemble, False),
+    "pets on the model": (probabilistic_ensemble, True),
+}
+GIVEN = {"mpc, true model": WORLD, "mpc, wrong model": WRONG}
+AGENTS = (*GIVEN, "ilc", *LEARNERS)
+
+
+def pendulum_costs(agent: str, episodes: int, seed: int) -> list[float]:
+    """Return the true cost of each episode, which has learned from all those before it."""
+    rng = np.random.default_rng(seed)
+    if agent == "ilc":
+        return ilqr.rollout_costs(WRONG, WORLD, 200, episodes).tolist()
+    if agent in GIVEN:
+        return [_episode(GIVEN[agent].step, rng)[0] for _ in range(episodes)]
+    learn, has_model = LEARNERS[agent]
+    prior = WRONG.step if has_model else _standstill
+    dynamics: Dynamics | None = prior if has_model else None
+    costs, record = [], np.empty((5, 0))
+    for _ in range(episodes):
+        if costs:
+            states, controls, after = np.split(record, [2, 3])
+            predictor = learn(_features(states, controls), (after - prior(states, controls)).T, rng)
+            dynamics = partial(_corrected, prior, predictor)
+        cost, transitions = _episode(dynamics, rng)
+        costs.append(cost)
+        record = np.hstack([record, transitions])
+    return costs
+
+
+def _episode(dynamics: Dynamics | None, rng: np.random.Generator) -> tuple[float, Array]:
+    """Return the cost, and a column (state, control, next state) a step. No model: act randomly."""
+    state, total, transitions = WORLD.start, 0.0, []
+    plan = np.zeros(WORLD.horizon)
+    for time in range(WORLD.horizon):
+        if dynamics is None:
+            plan = rng.uniform(-WORLD.max_torque, WORLD.max_torque, len(plan))
+        else:
+            effort = (SPREAD, ROUNDS) if time else (FIRST_SPREAD, FIRST_ROUNDS)
+            plan = _cross_entropy(dynamics, state, plan, *effort, rng)
+        control, plan = plan[:1], plan[1:]
+        after = WORLD.step(state, control)
+        total += float(WORLD.cost(state, control))
+        transitions.append([*state, *control, *after])
+        state = after
+    return total, np.array(transitions).T
+
+
+def _cross_entropy(
+    dynamics: Dynamics,
+    state: Array,
+    plan: Array,
+    spread: float,
+    rounds: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Refine the torques for the rest of the episode, by their mean cost over the particles."""
+    spreads = np.full(len(plan), spread)
+    for _ in range(rounds):
+        # Neighbouring steps share noise, or few samples would hold a torque for long.
+        noise = rng.standard_normal((POPULATION, len(plan))) + rng.standard_normal((POPULATION, 1))
+        plans = np.clip(plan + spreads * noise / 2**0.5, -WORLD.max_torque, WORLD.max_torque)
+        plans[0] = plan
+        states, costs = np.tile(state[:, None, None], POPULATION), np.zeros(POPULATION)
+        for torques in plans.T[:, None, None]:
+            costs += WORLD.cost(states, torques).mean(axis=0)
+            states = dynamics(states, np.broadcast_to(torques, (1, *states.shape[1:])))
+        elites = plans[np.argsort(costs)[:ELITES]]
+        plan, spreads = elites.mean(axis=0), (spreads + elites.std(axis=0)) / 2
+    return plan
+
+
+def _standstill(states: Array, controls: Array) -> Array:
+    return states
+
+
+def _corrected(prior: Dynamics, predictor: Predictor, states: Array, controls: Array) -> Array:
+    return prior(states, controls) + np.moveaxis(predictor(_features(states, controls)), -1, 0)
+
+
+def _features(states: Array, controls: Array) -> Array:
+    angle, speed = states
+    return np.stack([np.sin(angle), np.cos(angle), speed / 2, controls[0] / WORLD.max_torque], -1)

@@ -1,0 +1,46 @@
+"""Model-free search for a linear policy: explore its parameters (ARS), or its actions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cmax_ros.arrays import Array
+
+Gradient = Callable[[Array], Array]  # a noisy estimate at the given weights
+
+
+def random_search(
+    paired_costs: Callable[[Array, Array], tuple[Array, Array]],
+    directions: int,
+    spread: float,
+    rng: np.random.Generator,
+) -> Gradient:
+    """ARS: try the weights plus and minus each of some random directions.
+
+    `paired_costs(weights, changes)` gives the costs of both signs of each row of `changes`.
+    """
+
+    def gradient(weights: Array) -> Array:
+        tried = rng.standard_normal((directions, len(weights)))
+        return finite_differences(*paired_costs(weights, spread * tried), tried)
+
+    return gradient
+
+
+def finite_differences(above: Array, below: Array, directions: Array) -> Array:
+    """Weigh each direction by its difference in cost, in units of the costs' deviation."""
+    deviation = np.concatenate([above, below]).std()
+    return (above - below) @ directions / (len(directions) * deviation + 1e-12)
+
+
+def descend(gradient: Gradient, size: int, updates: int, step: float, adam: bool) -> Array:
+    """Return the weights after `updates` steps from zero, plain or by Adam."""
+    weights, mean, square = np.zeros((3, size))
+    for count in range(1, updates + 1):
+        change = gradient(weights)
+        if adam:
+            mean += 0.1 * (change - mean)
+            square += 0.001 * (change**2 - square)
+            change = mean / (1 - 0.9**count) / (np.sqrt(square / (1 - 0.999**count)) + 1e-8)
+        weights = weights - step * change
+    return weights
