@@ -50,7 +50,8 @@ class Rig:
     def line(self, pose, height=0.0, **options):
         """Move the tool straight to `height` above `pose`."""
         way = ik.straight_line(self.robot, self.arm.state().positions, above(pose, height))
-        return self.go(*way[1:], **options)
+        steady_error = self.driver.controller._bias
+        return self.go(*(way[1:] - steady_error), **options)
 
     def pick(self, **options):
         """From above the part: descend, grasp and lift."""

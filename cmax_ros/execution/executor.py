@@ -29,7 +29,7 @@ from cmax_ros.execution.watch import Trigger, Watch
 logger = logging.getLogger(__name__)
 
 LATCHED = {Failure.DRIVER_FAULT, Failure.STALE_FEEDBACK, Failure.UNRESPONSIVE, Failure.REFLEX}
-JOLT = 0.15  # s in which an arm with an unknown set point takes up a new trajectory
+JOLT = 0.4  # s in which an arm with an unknown set point takes up a new trajectory
 PAUSES = 3  # for slow joints, in one motion
 BRISK = 0.2  # rad/s; slower motions say little about the feedback's delay
 
@@ -165,7 +165,8 @@ class Executor:
             doubt = 0.0 if self._latencies else settings.max_latency
             armed_after = JOLT if set_point is None else 0.0
             guard = ContactGuard(motion, sent, self._robot, settings, doubt, armed_after)
-        return Watch(motion, sent, origin, settings, guard, follower.latency, self._feedback.noise)
+        latency = follower.latency if self._latencies else None
+        return Watch(motion, sent, origin, settings, guard, latency, self._feedback.noise)
 
     def _miss(self, watch: Watch, trigger: Trigger, facts: list[Transition]) -> Joints:
         """Blame an edge and back off. A driver that moved nothing teaches nothing."""
@@ -178,6 +179,7 @@ class Executor:
             if not self._follower.responds():
                 raise unresponsive()
 
+        watch.review_latency()
         blame = assign_blame(watch, trigger, self._robot.effort)
         retreat = Retreat.after(watch, blame, self._robot, self.settings)
         rest = last.positions

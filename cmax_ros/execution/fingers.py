@@ -18,14 +18,16 @@ class Fingers:
     def __init__(self, driver: Driver, feedback: Feedback, robot: Robot, timeout: float) -> None:
         self._driver, self._feedback, self._timeout = driver, feedback, timeout
         self._open = robot.gripper.max_width if robot.gripper else 1.0
-        self._closed = False  # by us
-        self._commanded = False
+        self._closed = False  # as last commanded
+        self._inherited = True  # the fingers have not been seen empty since start-up
         self._grasped_width = 0.0
 
     def holding(self, reading: Reading) -> bool:
         if reading.width is None:
             return self._closed
-        return (self._closed or not self._commanded) and GAP < reading.width < self._open - GAP / 3
+        between = GAP < reading.width < self._open - GAP / 3
+        self._inherited &= between
+        return between and (self._closed or self._inherited)
 
     def dropped(self, reading: Reading) -> bool:
         """Say whether the fingers have closed further since they stopped on the part."""
@@ -34,15 +36,16 @@ class Fingers:
         return reading.width < max(self._grasped_width - SLIP, GAP)
 
     def close(self, expected: float) -> None:
+        self.holding(self._feedback.read())
         self._move(0.0, expected)
         self._grasped_width = self._feedback.read().width or 0.0
 
     def open(self) -> None:
         reading = self._feedback.read()
-        if self.holding(reading) and not self._commanded:
+        if self.holding(reading) and self._inherited and reading.width is not None:
             raise TaskError(
                 Failure.ALREADY_HOLDING,
-                f"the fingers were {1000 * (reading.width or 0):.0f} mm apart at start-up and may "
+                f"the fingers were {1000 * reading.width:.0f} mm apart at start-up and may "
                 "hold a part: take it out and open or close them fully",
             )
         before = reading.width
@@ -55,7 +58,7 @@ class Fingers:
     def _move(self, width: float, expected: float) -> float | None:
         """Command `width`, and return the width at which the fingers stop."""
         self._driver.grip(width)
-        self._commanded, self._closed = True, width == 0.0
+        self._closed = width == 0.0
         changed = reading = self._feedback.read()
         deadline, period = reading.time + self._timeout, 0.0
         while reading.width is not None and changed.width is not None:

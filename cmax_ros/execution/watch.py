@@ -39,11 +39,13 @@ class Watch:
         origin: Joints,
         settings: ExecutorSettings,
         guard: ContactGuard | None,
-        latency: float,
+        latency: float | None,
         noise: float,
     ) -> None:
+        """`latency` is the delay in s, or None if no motion has measured it yet."""
+        self._measured = latency is not None
         self.motion, self.sent, self.origin = motion, sent, origin
-        self.latency, self.noise = latency, noise
+        self.latency, self.noise = latency or 0.0, noise
         self.trigger: Trigger | None = None
         self._settings, self._guard = settings, guard
         self._readings: list[Reading] = []
@@ -79,9 +81,9 @@ class Watch:
             np.array(efforts) if len(efforts) == len(readings) else None,
         )
 
-    def moved(self) -> bool:
-        """Say whether any joint has left where the motion began."""
-        travel = np.abs(positions_of(self._readings) - self.origin).max()
+    def moved(self, count: int | None = None) -> bool:
+        """Say whether any joint had left its origin within the first `count` readings."""
+        travel = np.abs(positions_of(self._readings[:count]) - self.origin).max()
         return bool(travel > STILL + 5 * self.noise)
 
     def strained(self, effort_limits: Joints) -> bool:
@@ -91,12 +93,19 @@ class Watch:
             (np.ptp(efforts, axis=0) > STRAIN * effort_limits).any()
         )
 
-    def fit_latency(self) -> tuple[float, Array]:
-        """Return the delay that best explains the errors so far, and the errors left."""
+    def review_latency(self) -> None:
+        """After a miss, take an unmeasured delay from the readings well before it."""
+        if not self._measured:
+            early = len(self._readings) * 2 // 3 + 1
+            latency, errors = self.fit_latency(early)
+            self.latency = latency if self._explains(errors) and self.moved(early) else 0.0
+
+    def fit_latency(self, count: int | None = None) -> tuple[float, Array]:
+        """Return the delay that best explains the first `count` readings, and the errors left."""
         log, path, latency = self.log(), self.sent, self.latency
         for _ in range(3):  # Gauss-Newton, with a steady error allowed on each joint
-            phases = log.phases + self.latency - latency
-            errors = log.positions - rows_at(path.times, path.positions, phases)
+            phases = log.phases[:count] + self.latency - latency
+            errors = log.positions[:count] - rows_at(path.times, path.positions, phases)
             errors -= errors.mean(axis=0)
             speeds = rows_at(path.times, path.velocities, phases)
             speeds -= speeds.mean(axis=0)
@@ -111,8 +120,10 @@ class Watch:
         latency, errors = self.fit_latency()
         reading, xi = self._readings[-1], self._settings.xi
         error = reading.positions - self.motion.trajectory.position(reading.progress - latency)
-        explained = np.abs(errors).max() < xi / 8 + 4 * self.noise and np.abs(error).max() < xi / 2
-        if explained and self.moved():
+        if self._explains(errors) and np.abs(error).max() < xi / 2 and self.moved():
             self.latency = latency
             return True
-        return False
+        return not (self._measured or self.moved() or reading.progress > self._settings.max_latency)
+
+    def _explains(self, errors: Array) -> bool:
+        return bool(np.abs(errors).max() < self._settings.xi / 8 + 4 * self.noise)

@@ -4,11 +4,12 @@ import numpy as np
 
 from cmax_ros.arm.exact.bodies import RobotBody, pybullet
 from cmax_ros.arm.robot import Robot
-from cmax_ros.arrays import Joints
+from cmax_ros.arrays import Array, Joints
 from cmax_ros.sim.truth import Truth
 
 STEP = 1 / 240  # s
 BRAKE = 1e5  # Nm
+ROTOR = 1e-6  # kg m², so that a massless link leaves M invertible
 FULL_PUSH = 0.1  # rad of error at which a motor pushes against a brake with all it has
 FR3_STIFFNESS = (600.0, 600.0, 600.0, 600.0, 250.0, 150.0, 50.0)  # Nm/rad
 FR3_DAMPING = (30.0, 30.0, 30.0, 30.0, 10.0, 10.0, 5.0)  # Nm s/rad
@@ -95,51 +96,49 @@ class Motors:
 class CompliantMotors(Motors):
     """τ = g(q) + K (q* - q) + D (q̇* - q̇), where g knows only the declared load.
 
-    240 Hz is too slow to integrate that explicitly for a light wrist. So each motor is told to
-    reach the speed at which spring and damper would cancel, with no more torque than they give.
+    240 Hz is too slow to damp a light wrist explicitly, so D becomes M (M + D Δt)⁻¹ D.
     """
 
     def __init__(self, client: int, body: RobotBody, robot: Robot, truth: Truth, start: Joints):
         super().__init__(client, body, robot, truth, start)
         along = np.linspace(0, len(FR3_STIFFNESS) - 1, len(start))
-        self._stiffness, self._damping = (
-            np.interp(along, range(len(gains)), gains) * scale
-            for gains, scale in (
-                (FR3_STIFFNESS, truth.stiffness),
-                (FR3_DAMPING, truth.stiffness**0.5),
-            )
-        )
+        stiffness, damping = (np.interp(along, range(7), k) for k in (FR3_STIFFNESS, FR3_DAMPING))
+        stable = 2 / (STEP**2 * np.diag(np.linalg.inv(self._inertia(start))))
+        self._stiffness = np.minimum(truth.stiffness * stiffness, stable)
+        self._damping = np.diag(truth.stiffness**0.5 * damping)
         self._free = np.array([joint not in self._stuck for joint in range(len(start))])
-        self._rates, self._gravity = [0.0] * len(start), np.zeros(len(start))
+        self._rates, self._torques = [0.0] * len(start), np.zeros(len(start))
+        self._braked = True
 
     def drive(self, positions: list[float], velocities: list[float]) -> None:
+        if self._braked:
+            self._servo(self._start, [0.0] * len(positions), (BRAKE * ~self._free).tolist())
         self._target, self._rates, self._braked = positions, velocities, False
 
     def before_step(self) -> None:
-        self._gravity = np.zeros(len(self._target))
+        self._torques = np.zeros(len(self._target))
         if self._braked:
             return
         positions, velocities, _ = super().sense()
-        balanced = self._rates + self._stiffness * (self._target - positions) / self._damping
-        pull = self._damping * (balanced - velocities)
-        gravity = self._robot.torques(positions, payload=self.payload)
-        self._gravity = gravity.clip(-self.limits, self.limits) * self._free
-        room = self.limits - np.sign(pull) * self._gravity
-        arm = self._body.id, self._body.arm
+        inertia, damping = self._inertia(positions), self._damping
+        drag = np.linalg.solve(inertia + STEP * damping, damping @ (self._rates - velocities))
+        torques = self._robot.torques(positions, payload=self.payload) + inertia @ drag
+        torques += self._stiffness * (self._target - positions)
+        self._torques = torques.clip(-self.limits, self.limits) * self._free
         pybullet.setJointMotorControlArray(
-            *arm,
-            pybullet.VELOCITY_CONTROL,
-            targetVelocities=(balanced * self._free).tolist(),
-            forces=np.where(self._free, np.minimum(np.abs(pull), room), BRAKE).tolist(),
-            physicsClientId=self._client,
-        )
-        pybullet.setJointMotorControlArray(
-            *arm,
+            self._body.id,
+            self._body.arm,
             pybullet.TORQUE_CONTROL,
-            forces=self._gravity.tolist(),
+            forces=self._torques.tolist(),
             physicsClientId=self._client,
         )
 
     def sense(self) -> tuple[Joints, Joints, Joints]:
         positions, velocities, efforts = super().sense()
-        return positions, velocities, efforts + self._gravity
+        return positions, velocities, efforts + self._torques
+
+    def _inertia(self, positions: Joints) -> Array:
+        """Return the mass matrix M of the bare arm."""
+        pushes = np.eye(len(positions) + 1, len(positions))  # each joint in turn, then none
+        torques = self._robot.torques(positions + 0 * pushes, a=pushes)
+        return torques[:-1] - torques[-1] + ROTOR * pushes[:-1]
