@@ -23,7 +23,8 @@ def from_text(text, **keys):
 def test_our_panda_has_the_figures_of_example_robot_data():
     ours, theirs = samples.robot("panda"), samples.robot("reference_panda")
     assert ours.fingerprint == theirs.fingerprint
-    assert ours.disabled == theirs.disabled
+    stricter = {frozenset(("panda_link5", other)) for other in ("panda_link7", "panda_hand")}
+    assert ours.disabled == theirs.disabled - stricter  # these meet when joint 6 folds
     for limit in ("lower", "upper", "velocity", "effort"):
         np.testing.assert_array_equal(getattr(ours, limit), getattr(theirs, limit))
     for name, body in theirs.tree.bodies.items():

@@ -41,13 +41,14 @@ class RobotBody:
     links: Mapping[str, int]  # of every link; the base is -1
 
 
-def load_body(client: int, robot: Robot) -> RobotBody:
-    """Load `robot` with its base fixed, its fingers open and no self-collision.
+def load_body(client: int, robot: Robot, self_collision: bool = False) -> RobotBody:
+    """Load `robot` with its base fixed and its fingers open.
 
     Masses and inertias are the URDF's. PyBullet knows nothing of mimic joints: command them.
     """
     path = plain_urdf(robot)
     flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
+    flags |= pybullet.URDF_USE_SELF_COLLISION * self_collision
     body = pybullet.loadURDF(str(path), useFixedBase=True, flags=flags, physicsClientId=client)
     joints, links = {}, {robot.base: -1}
     for index in range(pybullet.getNumJoints(body, physicsClientId=client)):
