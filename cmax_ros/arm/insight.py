@@ -109,7 +109,10 @@ class Insight:
         ladders = [
             rungs for each in self.hypotheses if (rungs := each.cautions(load, starts, goals))
         ]
-        choices = [ladders] + [ladders[:i] + ladders[i + 1 :] for i in range(len(ladders))][::-1]
+        choices = [
+            ladders,
+            *(ladders[:i] + ladders[i + 1 :] for i in reversed(range(len(ladders)))),
+        ]
         for chosen in filter(None, choices):
             yield [
                 functools.reduce(operator.or_, (each[min(i, len(each) - 1)] for each in chosen))

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from cmax_ros.cli.bench import bench
+from cmax_ros.cli.launch import launch
 from cmax_ros.cli.memory import memory
 from cmax_ros.cli.run import run
 from cmax_ros.errors import CmaxError
@@ -16,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run)
+app.command()(launch)
 app.command()(memory)
 app.command()(bench)
 

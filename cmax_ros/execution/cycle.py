@@ -1,6 +1,7 @@
 """One pick and place: reach, grasp, lift, carry, lower, release, withdraw."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Cycle:
             elif self._descend(approach, options, "grasp", None):
                 mover.grasp(cell.part)
                 mover.report.carry_path = [mover.state.positions.round(6).tolist()]
-                if navigator.slide(approach.up, lambda: self._prepare_carry(cell, approach)):
+                if navigator.slide(approach.up, partial(self._prepare_carry, cell, approach)):
                     self._entered = None
                     self._check_payload()
                     return

@@ -18,7 +18,7 @@ from cmax_ros.execution.ilc import LearningControl
 from cmax_ros.execution.learner import Learner
 from cmax_ros.execution.motion import Arm, ArmState, Motion, Outcome
 from cmax_ros.execution.observer import Observer
-from cmax_ros.execution.report import CycleReport
+from cmax_ros.execution.report import CycleReport, MissReport
 from cmax_ros.execution.supervision import Supervision
 from cmax_ros.execution.task_settings import TaskSettings
 
@@ -90,7 +90,7 @@ class Mover:
                 self._nudge(change)
         raise TaskError(
             Failure.TOOL_OFF_TARGET,
-            f"the tool stays {1000 * distance:.0f} mm off its target after {CORRECTIONS} corrections",
+            f"the tool stays {1000 * distance:.0f} mm off its target, despite corrections",
         )
 
     def grasp(self, part: Part) -> None:
@@ -138,7 +138,11 @@ class Mover:
 
         outcome = self.last = self._timed(lambda: self._arm.move(motion, once_started))
         self.control.update(motion, outcome)
-        self.report.failed_motions += outcome.missed
+        if outcome.missed:
+            edge = outcome.transitions[-1]
+            start, end, stop = np.array([edge.start, edge.predicted, edge.known_miss.measured])
+            self.report.failed_motions += 1
+            self.report.misses.append(MissReport(start=start, predicted=end, stopped=stop))
         if len(outcome.times):
             path = motion.trajectory
             errors = outcome.trace - commands.rows_at(path.times, path.positions, outcome.times)

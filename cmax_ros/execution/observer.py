@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 
 from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.scenario import Cell
 from cmax_ros.arm.transition import Transition
 from cmax_ros.errors import TaskError
 from cmax_ros.execution.motion import Motion, Outcome
-from cmax_ros.execution.report import CycleReport
+from cmax_ros.execution.report import CycleReport, Report
 
 
 class Observer:
     """Override the events of interest. They are called on the task's thread, so keep them quick."""
+
+    def cell_changed(self, cell: Cell) -> None:
+        """The scene, the part or a stand is not what it was."""
 
     def phase(self, cycle: int, name: str) -> None:
         """Cycle `cycle` (from 1) begins to reach, grasp, carry, place, withdraw or move."""
@@ -29,3 +33,6 @@ class Observer:
 
     def cycle_ended(self, cycle: int, report: CycleReport) -> None:
         """Cycle `cycle` has finished or given up."""
+
+    def finished(self, report: Report) -> None:
+        """The goal has ended."""

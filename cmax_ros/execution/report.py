@@ -2,6 +2,16 @@
 
 from pydantic import BaseModel
 
+from cmax_ros.arm.diagnosis import Diagnosis
+
+
+class MissReport(BaseModel):
+    """A failed motion's edge, and the measured joints at which it was stopped."""
+
+    start: list[float]
+    predicted: list[float]
+    stopped: list[float]
+
 
 class CycleReport(BaseModel):
     """One pick and place, or one move."""
@@ -14,6 +24,7 @@ class CycleReport(BaseModel):
     place_error: float | None = None  # m, from the measured tool to the place position
     tracking_error: float | None = None  # rad, root mean square over the carry
     carry_path: list[list[float]] = []  # measured joints from grasp to release
+    misses: list[MissReport] = []
 
 
 class DecisionTimes(BaseModel):
@@ -23,12 +34,26 @@ class DecisionTimes(BaseModel):
     p99: float = 0.0
 
 
+class Volume(BaseModel):
+    """A box."""
+
+    size: list[float]  # m
+    pose: list[list[float]]  # (4, 4)
+
+
 class Finding(BaseModel):
     """One entry of the diagnosis."""
 
     cause: str
     joint: str | None = None
     text: str
+    volume: Volume | None = None  # where an unseen obstacle probably is
+
+    @classmethod
+    def of(cls, found: Diagnosis) -> "Finding":
+        box = found.volume
+        volume = Volume(size=box.size.tolist(), pose=box.pose.tolist()) if box else None
+        return cls(cause=found.cause, joint=found.joint, text=found.text, volume=volume)
 
 
 class Report(BaseModel):

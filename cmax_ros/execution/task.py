@@ -185,6 +185,8 @@ class Task:
         same_poses = np.array_equal([cell.pick, cell.place], [old.pick, old.place])
         if not (same_poses and cell.obstacles is old.obstacles and cell.part == old.part):
             self._workspace.change(cell)
+            for observer in self._observers:
+                observer.cell_changed(cell)
             self._learner.restart(self._insight.experience.facts())
             self._navigator.maker = MotionMaker(self._workspace, self._insight, self.settings.speed)
             self._stands = Stands(self._workspace, self._insight)
@@ -219,12 +221,14 @@ class Task:
         except TaskError as error:
             report.error, report.error_code = str(error), int(error.failure)
         diagnosis = self._insight.diagnosis()
-        report.diagnosis = [Finding(cause=d.cause, joint=d.joint, text=d.text) for d in diagnosis]
+        report.diagnosis = [Finding.of(each) for each in diagnosis]
         if diagnosis and report.error_code in EXPLAINED:
             report.error = f"{report.error}: {diagnosis[0].text}"
         if seconds := self._navigator.decision_seconds:
             median, p99 = 1000 * np.quantile(seconds, [0.5, 0.99])
             report.decision_ms = DecisionTimes(median=median, p99=p99)
+        for observer in self._observers:
+            observer.finished(report)
         return report
 
     @contextmanager
