@@ -31,7 +31,7 @@ def with_room(table: Table, rows: int, spare: int = 2) -> Table:
     if len(table) >= rows:
         return table
     longer = np.zeros((spare * rows, *table.shape[1:]), table.dtype)
-    longer[: len(table)] = table
+    longer[: len(table)].view(np.uint8)[:] = table.view(np.uint8)  # faster than field by field
     return longer
 
 
