@@ -6,7 +6,9 @@ import typer
 
 from cmax_ros.cli.bench import bench
 from cmax_ros.cli.launch import launch
+from cmax_ros.cli.check import check
 from cmax_ros.cli.memory import memory
+from cmax_ros.cli.plot import plot
 from cmax_ros.cli.run import run
 from cmax_ros.errors import CmaxError
 
@@ -18,7 +20,9 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(launch)
+app.command()(check)
 app.command()(memory)
+app.command()(plot)
 app.command()(bench)
 
 

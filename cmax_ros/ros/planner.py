@@ -16,9 +16,11 @@ from cmax_ros.execution.report import Report
 from cmax_ros.execution.task import Task
 from cmax_ros.ros.base import ERROR, OK, CellNode
 from cmax_ros.ros.heartbeat import Heartbeat
+from cmax_ros.ros.markers import Markers
 from cmax_ros.ros.messages import move_target, pick_place_arguments, result_message
 from cmax_ros.ros.planning_scene import SceneFollower
 from cmax_ros.ros.progress import Progress
+from cmax_ros.ros.relay import Relay
 from cmax_ros.ros.remote_arm import RemoteArm
 from cmax_ros.ros.settings import PlannerParameters
 
@@ -37,7 +39,8 @@ class PlannerNode(CellNode[PlannerParameters]):
         self._progress.learned([], [])
         arm = RemoteArm(port, self.profile, Heartbeat(self, own="planner", peer="executor"))
         self._memory = self._open_memory()
-        self._task = Task(cell, arm, self.settings, self._memory, [self._progress])
+        observers = [self._progress, Markers(self, cell), Relay(self)]
+        self._task = Task(cell, arm, self.settings, self._memory, observers)
         self._running = False
         self._goal: Any = None  # that of the running task, unless it began unasked
         self._last: Report | None = None

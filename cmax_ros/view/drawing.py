@@ -1,0 +1,102 @@
+"""What to draw for a cell, a route, a failed motion and a diagnosis. Lines follow the tool."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cmax_ros.arm.meshes import triangles
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.scenario import Cell
+from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arrays import Array, JointPath, Pose
+from cmax_ros.view import figures
+from cmax_ros.view.figures import Colour, Dots, Layer, Lines, Solid
+
+MAX_INCORRECT = 1000  # the newest are drawn, as many as the topic `incorrect_set` carries
+MAX_SEGMENTS = 300  # in the routes of one layer
+ARC = 0.15  # rad; a longer edge is cut up, since the tool moves along a curve
+MAX_CUTS = 4000  # extra segments that this may add to a layer
+
+
+def arm(robot: Robot) -> tuple[Solid, ...]:
+    """Return the robot's links as its description has them look."""
+    return tuple(
+        Solid(each.shape, _rgb(each.colour or figures.ROBOT), link=each.link)
+        for each in robot.visuals
+    )
+
+
+def scene(cell: Cell) -> Layer:
+    """Return the known obstacles, and a ghost of the part where it is to be placed."""
+    obstacles = (Solid(shape, figures.OBSTACLE) for shape in cell.obstacles)
+    return *obstacles, Solid(cell.part.at(cell.place), figures.PART, opacity=0.3)
+
+
+def part(robot: Robot, box: Part, rest: Pose | None) -> Layer:
+    """Return the part lying at `rest`, or in the hand if that is None."""
+    if rest is not None:
+        return (Solid(box.at(rest), figures.PART),)
+    # A driver's TF tree has the last joint's link, but may lack the tool frame.
+    wrist = robot.tree.joints[robot.joint_names[-1]].child
+    poses = robot.link_poses(np.zeros(len(robot.joint_names)))
+    grip = np.linalg.inv(poses[wrist]) @ poses[robot.tool]
+    return (Solid(box.at(grip), figures.PART, link=wrist),)
+
+
+def routes(robot: Robot, paths: Sequence[JointPath], colour: Colour, width: float) -> Layer:
+    """Return the tool's way along each of `paths`, thinned to about `MAX_SEGMENTS` in all."""
+    stride = sum(map(len, paths)) // MAX_SEGMENTS + 1
+    kept = [np.vstack([path[:-1:stride], path[-1]]) for path in paths if len(path) > 1]
+    if not kept:
+        return ()
+    starts, ends = np.vstack([path[:-1] for path in kept]), np.vstack([path[1:] for path in kept])
+    return (Lines(_arcs(robot, starts, ends), colour, width),)
+
+
+def incorrect(robot: Robot, misses: Sequence[JointPath]) -> Layer:
+    """Return failed edges, each given as three rows: its start, predicted end and actual stop."""
+    if not misses:
+        return ()
+    start, predicted, stopped = np.swapaxes(misses[-MAX_INCORRECT:], 0, 1)
+    return (
+        Lines(_arcs(robot, start, predicted), figures.PREDICTED, 0.005),
+        Dots(_tool(robot, predicted), figures.PREDICTED, 0.018),
+        Lines(_arcs(robot, start, stopped), figures.OBSERVED, 0.008),
+        Dots(_tool(robot, stopped), figures.OBSERVED, 0.026),
+    )
+
+
+def suspected(volumes: Iterable[Shape]) -> Layer:
+    """Return the volumes in which unseen obstacles probably are."""
+    return tuple(Solid(volume, figures.SUSPECTED, opacity=0.35) for volume in volumes)
+
+
+def viewpoint(cell: Cell, start: JointPath) -> tuple[Array, Array]:
+    """Return where a camera should stand and look, to face the arm across its work."""
+    joints = cell.robot.frames(start)[..., :3, 3].reshape(-1, 3)
+    stands = np.vstack([triangles(cell.part.at(pose))[0] for pose in (cell.pick, cell.place)])
+    points = np.vstack([np.zeros(3), joints, stands])
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    x, y, _ = stands.mean(axis=0)
+    azimuth = np.arctan2(y, x) + 0.4
+    away = np.array([np.cos(azimuth), np.sin(azimuth), 0.5])
+    return centre + 1.6 * np.linalg.norm(np.ptp(points, axis=0)) * away, centre
+
+
+def _arcs(robot: Robot, starts: JointPath, ends: JointPath) -> Array:
+    """Return the segments that the tool follows along each straight joint-space edge."""
+    lengths = np.linalg.norm(ends - starts, axis=1)
+    pieces = (lengths / max(ARC, lengths.sum() / MAX_CUTS)).astype(int) + 1
+    edge = np.repeat(np.arange(len(starts)), pieces + 1)
+    step = np.arange(len(edge)) - np.searchsorted(edge, edge)
+    points = _tool(robot, starts[edge] + (step / pieces[edge])[:, None] * (ends - starts)[edge])
+    return np.stack([points[:-1], points[1:]], axis=1)[step[1:] > 0]
+
+
+def _tool(robot: Robot, path: JointPath) -> Array:
+    return robot.tool_pose(path)[:, :3, 3]
+
+
+def _rgb(colour: Sequence[float]) -> Colour:
+    red, green, blue = np.clip(colour[:3], 0.0, 1.0).tolist()
+    return red, green, blue

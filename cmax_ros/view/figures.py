@@ -1,0 +1,58 @@
+"""The few things that RViz, the browser and the plots each know how to draw, and their colours."""
+
+from dataclasses import dataclass
+
+from cmax_ros.arm.shapes import Shape
+from cmax_ros.arrays import Array
+
+Colour = tuple[float, float, float]  # red, green and blue, from 0 to 1
+
+ROBOT: Colour = (0.85, 0.85, 0.87)  # for links that the URDF gives no colour
+OBSTACLE: Colour = (0.62, 0.66, 0.72)
+PART: Colour = (0.96, 0.80, 0.25)
+PLAN: Colour = (0.0, 0.42, 0.85)
+TRACE: Colour = (0.0, 0.62, 0.40)
+PREDICTED: Colour = (1.0, 0.55, 0.0)
+OBSERVED: Colour = (0.84, 0.08, 0.16)
+SUSPECTED: Colour = (0.62, 0.25, 0.80)
+TEXT: Colour = (0.12, 0.14, 0.18)
+
+LEGEND = {
+    PLAN: "current plan",
+    TRACE: "executed trace",
+    PREDICTED: "failed motion, as predicted",
+    OBSERVED: "as observed, to where it stopped",
+    SUSPECTED: "likely unseen obstacle",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """A shape, posed in the base frame or in the frame of the robot's `link`."""
+
+    shape: Shape
+    colour: Colour
+    opacity: float = 1.0
+    link: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Separate straight segments in the base frame."""
+
+    segments: Array  # (k, 2, 3), k > 0
+    colour: Colour
+    width: float  # m
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """Small balls in the base frame."""
+
+    points: Array  # (k, 3), k > 0
+    colour: Colour
+    width: float  # m
+
+
+Figure = Solid | Lines | Dots
+Layer = tuple[Figure, ...]

@@ -1,0 +1,112 @@
+"""Put the picture of a moment on a viser page."""
+
+from html import escape
+
+import numpy as np
+import viser
+
+from cmax_ros.arm.meshes import triangles
+from cmax_ros.arm.poses import quaternion
+from cmax_ros.arm.robot import Robot
+from cmax_ros.view import drawing
+from cmax_ros.view.figures import LEGEND, Colour, Figure, Layer, Lines, Solid
+from cmax_ros.view.picture import LAYERS, Picture
+from cmax_ros.view.story import Moment
+
+STYLE = "padding: 0.3em 0.8em; font-size: 0.85em; line-height: 1.5; overflow-wrap: anywhere"
+
+
+class Page:
+    """Nodes are named by number, and text is escaped: users' names never become markup or paths."""
+
+    def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
+        self._server, self._robot = server, robot
+        self._picture = Picture()
+        self._shown: Moment | None = None
+        self._links = {
+            link: server.scene.add_frame(f"/links/{index}", show_axes=False)
+            for index, link in enumerate(robot.tree.bodies)
+        }
+        self._nodes: dict[str, list[viser.SceneNodeHandle]] = {}
+        self._status = server.gui.add_html("")
+        keys = (
+            f'<span style="color: rgb{_bytes(colour)}">&#9632;</span> {text}'
+            for colour, text in LEGEND.items()
+        )
+        server.gui.add_html(f'<div style="{STYLE}">{"<br>".join(keys)}</div>')
+        with server.gui.add_folder("Show", expand_by_default=False):
+            self._boxes = {name: server.gui.add_checkbox(name, True) for name in ("arm", *LAYERS)}
+        for box in self._boxes.values():
+            box.on_update(lambda _: self._apply_boxes())
+        self._draw("arm", drawing.arm(robot))
+
+    def show(self, moment: Moment) -> None:
+        """Bring the page up to `moment`, sending only what has changed."""
+        if moment is self._shown:
+            return
+        self._shown = moment
+        headline, *lines = map(escape, moment.status)
+        with self._server.atomic():
+            for name, layer in self._picture.changes(moment).items():
+                self._draw(name, layer)
+            self._pose_arm(moment)
+            text = "<br>".join([f"<b>{headline}</b>", *lines])
+            self._status.content = f'<div style="{STYLE}">{text}</div>'
+
+    def _pose_arm(self, moment: Moment) -> None:
+        assert moment.joints is not None
+        gripper, fingers = self._robot.gripper, None
+        if gripper and moment.part_at is None:
+            fingers = gripper.position(moment.cell.part.size[1])
+        for link, pose in self._robot.link_poses(moment.joints, fingers).items():
+            frame = self._links[link]
+            frame.position, frame.wxyz = pose[:3, 3], np.roll(quaternion(pose), 1)
+
+    def _draw(self, name: str, layer: Layer) -> None:
+        """A node takes the place of the one with its path, so nothing flickers."""
+        paths = [f"{self._parent(figure)}/{name}{index}" for index, figure in enumerate(layer)]
+        for node in self._nodes.get(name, []):
+            if node.name not in paths:
+                node.remove()
+        visible = self._boxes[name].value
+        self._nodes[name] = [self._add(*each, visible) for each in zip(paths, layer, strict=True)]
+
+    def _parent(self, figure: Figure) -> str:
+        return self._links[figure.link].name if isinstance(figure, Solid) and figure.link else ""
+
+    def _add(self, path: str, figure: Figure, visible: bool) -> viser.SceneNodeHandle:
+        scene, colour = self._server.scene, _bytes(figure.colour)
+        if isinstance(figure, Solid):
+            opaque = figure.opacity == 1
+            return scene.add_mesh_simple(
+                path,
+                *triangles(figure.shape),
+                color=colour,
+                opacity=None if opaque else figure.opacity,
+                flat_shading=True,
+                cast_shadow=opaque,
+                visible=visible,
+            )
+        if isinstance(figure, Lines):
+            return scene.add_line_segments(
+                path, figure.segments, colour, thickness=figure.width, visible=visible
+            )
+        return scene.add_point_cloud(
+            path,
+            figure.points,
+            colour,
+            point_size=figure.width,
+            point_shape="circle",
+            precision="float32",
+            visible=visible,
+        )
+
+    def _apply_boxes(self) -> None:
+        for name, nodes in list(self._nodes.items()):
+            for node in nodes:
+                node.visible = self._boxes[name].value
+
+
+def _bytes(colour: Colour) -> tuple[int, int, int]:
+    red, green, blue = (round(255 * share) for share in colour)
+    return red, green, blue

@@ -1,0 +1,65 @@
+"""Read back the report that `cmax run --report` wrote."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pydantic_core import from_json
+
+from cmax_ros.arm.robot import Robot
+from cmax_ros.errors import InputError
+from cmax_ros.execution.report import CycleReport, Report
+from cmax_ros.files import parse, read_text
+
+MAX_BYTES = 500_000_000
+MAX_JOINTS = 64
+MAX_VALUE = 1e12
+
+
+def read_report(path: Path) -> Report:
+    """Return the report in `path`, once sure that all of it can be drawn."""
+    try:
+        data = from_json(read_text(path, MAX_BYTES), allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"{path} is not JSON: {error}") from None
+    if not isinstance(data, dict) or "cycles" not in data:
+        raise InputError(f"{path} is not a report of cmax run: it has no 'cycles'")
+    report = parse(Report, data, path)
+    joints = joint_count(report)
+    for index, cycle in enumerate(report.cycles):
+        rows = list(_rows(cycle))
+        if any(len(row) != joints or not 0 < len(row) <= MAX_JOINTS for row in rows):
+            raise InputError(
+                f"{path}: cycles[{index}]: every row must have the same number of joint values, "
+                f"1 to {MAX_JOINTS}"
+            )
+        counts = cycle.steps, cycle.failed_motions, cycle.robot_seconds
+        if not (all(0 <= each < MAX_VALUE for each in counts) and (np.abs(rows) < MAX_VALUE).all()):
+            raise InputError(f"{path}: cycles[{index}] has a negative count, or a huge number")
+    for index, finding in enumerate(report.diagnosis):
+        if (volume := finding.volume) and not (
+            [len(row) for row in (volume.size, *volume.pose)] == [3, 4, 4, 4, 4]
+            and np.abs(np.hstack([volume.size, *volume.pose])).max() < MAX_VALUE
+        ):
+            raise InputError(f"{path}: diagnosis[{index}].volume needs 3 sizes and a 4 by 4 pose")
+    return report
+
+
+def joint_count(report: Report) -> int | None:
+    """Return how many joints the report's arm has, if it moved."""
+    return next((len(row) for cycle in report.cycles for row in _rows(cycle)), None)
+
+
+def require_robot(report: Report, robot: Robot) -> None:
+    """Refuse to draw the report's routes on an arm that cannot have made them."""
+    if (joints := joint_count(report)) not in (None, len(robot.joint_names)):
+        raise InputError(
+            f"the report has {joints} joints, but the scenario's {robot.name} has "
+            f"{len(robot.joint_names)}: give the run's own --scenario"
+        )
+
+
+def _rows(cycle: CycleReport) -> Iterator[list[float]]:
+    yield from cycle.carry_path
+    for miss in cycle.misses:
+        yield from (miss.start, miss.predicted, miss.stopped)
