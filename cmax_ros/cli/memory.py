@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cmax_ros.cli.outputs import check_writable
 from cmax_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,8 +86,7 @@ def _export(store: "Memory", path: Path, misses_only: bool) -> int:
     """Write one record at a time: a long memory need not fit in RAM."""
     import msgspec
 
-    if path.exists() and path.samefile(store.path):
-        raise InputError(f"--export would overwrite the memory itself, {path}")
+    check_writable(path, store.path)
     encode, count = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode, 0
     try:
         with path.open("wb") as out:

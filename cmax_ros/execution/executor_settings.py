@@ -2,39 +2,39 @@
 
 from pydantic import Field
 
-from cmax_ros.files import Strict
+from cmax_ros.files import Number, Strict
 
 
 class ExecutorSettings(Strict):
     """When a motion counts as missed, and how long the executor waits for an arm."""
 
-    xi: float = Field(
+    xi: Number = Field(
         default=0.05, gt=0, le=3, description="Largest joint error that is not a miss, in rad"
     )
     contact_guard: bool = Field(
         default=True, description="Stop on a sudden rise of effort, where the driver reports it"
     )
-    contact_threshold: float = Field(
+    contact_threshold: Number = Field(
         default=0.15, gt=0, le=2, description="That rise, as a share of the joint's effort limit"
     )
-    unknown_payload: float = Field(
+    unknown_payload: Number = Field(
         default=8.0, ge=0, le=1000, description="Undeclared kg that must not pass for a contact"
     )
-    max_latency: float = Field(
+    max_latency: Number = Field(
         default=0.15, ge=0, le=2, description="Longest delay of the feedback to allow for, in s"
     )
-    settle_timeout: float = Field(
+    settle_timeout: Number = Field(
         default=3.0, gt=0, le=60, description="Longest wait for the arm to come to rest, in s"
     )
-    stall_timeout: float = Field(
+    stall_timeout: Number = Field(
         default=5.0, gt=0, le=600, description="Longest wait for a controller that is behind, in s"
     )
-    grip_timeout: float = Field(
+    grip_timeout: Number = Field(
         default=5.0, gt=0, le=60, description="Longest wait for the fingers to stop, in s"
     )
-    back_off_distance: float = Field(
+    back_off_distance: Number = Field(
         default=0.1, ge=0, le=3, description="Least retreat from where a miss began, in rad"
     )
-    back_off_speed: float = Field(
+    back_off_speed: Number = Field(
         default=0.4, gt=0, le=1, description="Fastest retreat, as a share of the speed limits"
     )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from cmax_ros.errors import InputError
-from cmax_ros.files import Strict, parse, read_yaml
+from cmax_ros.files import Number, Strict, parse, read_yaml
 from cmax_ros.paths import shipped
 
 
@@ -17,7 +17,7 @@ class GripperProfile(Strict):
     action: str
     joint: str | None = None  # the driver's name for the driving joint; default: the robot's
     joint_states: str | None = None  # where that joint is published, if not with the arm's
-    max_effort: float = Field(20.0, ge=0)
+    max_effort: Number = Field(default=20.0, ge=0)
 
 
 class FaultSignal(Strict):
@@ -45,9 +45,9 @@ class Profile(Strict):
     robot_description: str = "/robot_description"
     joints: list[str] | None = None  # the driver's names, base first; default: the robot's
     gripper: GripperProfile | None = None
-    speed: float = Field(0.1, gt=0, le=1)  # share of the velocity and acceleration limits
-    rated_payload: float | None = Field(None, gt=0)  # kg
-    max_failures: int = Field(3, ge=1)  # failed motions per cycle
+    speed: Number = Field(default=0.1, gt=0, le=1)  # share of the velocity and acceleration limits
+    rated_payload: Number | None = Field(default=None, gt=0)  # kg
+    max_failures: int = Field(default=3, ge=1, le=1000, strict=True)  # failed motions per cycle
     fault: FaultSignal | None = None
     recovery: list[RecoveryCall] = Field(default_factory=list)  # called in order by `resume`
 

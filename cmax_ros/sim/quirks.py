@@ -5,27 +5,27 @@ from typing import Literal
 from pydantic import Field
 
 from cmax_ros.errors import InputError
-from cmax_ros.files import Strict
+from cmax_ros.files import Number, Strict
 
 
 class Quirks(Strict):
     """The defaults are an ideal joint_trajectory_controller."""
 
-    feedback_rate: float = Field(default=120.0, ge=5, le=240, description="Joint states a second")
-    noise: float = Field(default=0.0, ge=0, le=0.1, description="Sensor noise, 1 sigma, in rad")
-    tracking_error: float = Field(
+    feedback_rate: Number = Field(default=120.0, ge=5, le=240, description="Joint states a second")
+    noise: Number = Field(default=0.0, ge=0, le=0.1, description="Sensor noise, 1 sigma, in rad")
+    tracking_error: Number = Field(
         default=0.0, ge=0, le=0.2, description="Steady error of every joint, in rad"
     )
     efforts: Literal["full", "without_gravity", "none"] = Field(
         default="full", description="Which efforts are reported"
     )
-    latency: float = Field(default=0.0, ge=0, le=2, description="Age of the feedback, in s")
-    speed_scaling: float = Field(
+    latency: Number = Field(default=0.0, ge=0, le=2, description="Age of the feedback, in s")
+    speed_scaling: Number = Field(
         default=1.0, gt=0, le=1, description="Rate at which trajectory time passes"
     )
     slow_joint: str = Field(default="", description="A joint that trails its command")
-    slow_joint_speed: float = Field(default=0.2, gt=0, description="Its top speed, in rad/s")
-    spurious_misses: float = Field(
+    slow_joint_speed: Number = Field(default=0.2, gt=0, description="Its top speed, in rad/s")
+    spurious_misses: Number = Field(
         default=0.0, ge=0, le=1, description="Share of motions with a glitch in the feedback"
     )
     wrapped: bool = Field(default=False, description="Report continuous joints within ±π")

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, field_validator
 
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.scene import Point
+from cmax_ros.arm.scene import Point, parse_obstacles
+from cmax_ros.arm.shapes import Shape
 from cmax_ros.errors import InputError
 from cmax_ros.files import Number, Positive, Strict, parse, unknown
 from cmax_ros.sim.quirks import Quirks, preset
@@ -61,3 +62,9 @@ def read_truth(scenario: Scenario) -> Truth:
             if joint not in names:
                 raise InputError(f"{source}.{key}: {unknown('joint', joint, names)}")
     return truth
+
+
+def hidden_shapes(scenario: Scenario, truth: Truth) -> tuple[Shape, ...]:
+    """Return the obstacles that the planner is not told of."""
+    source = f"{scenario.path}: simulation.hidden_obstacles"
+    return parse_obstacles(truth.hidden_obstacles, scenario.path.parent, source)

@@ -10,12 +10,11 @@ import numpy as np
 
 from cmax_ros.arm.exact.bodies import load_body, load_shape, pybullet
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.scene import parse_obstacles
 from cmax_ros.arrays import Array, Pose
 from cmax_ros.sim.feeder import Feeder
 from cmax_ros.sim.hand import Hand, Suction
 from cmax_ros.sim.motors import STEP, CompliantMotors, Motors
-from cmax_ros.sim.truth import Cable, read_truth
+from cmax_ros.sim.truth import Cable, hidden_shapes, read_truth
 
 GRAVITY = 9.81  # m/s²
 TEND_EVERY = 4  # steps between looks at the part
@@ -41,8 +40,7 @@ class World:
 
     def __init__(self, scenario: Scenario) -> None:
         cell, truth = scenario.cell, read_truth(scenario)
-        source = f"{scenario.path}: simulation.hidden_obstacles"
-        hidden = parse_obstacles(truth.hidden_obstacles, scenario.path.parent, source)
+        hidden = hidden_shapes(scenario, truth)
         self.truth, self.robot, self.start = truth, cell.robot, scenario.start
         self.contact_force = 0.0  # N between the scene and the arm or its part, in the last step
         self.peak_contact_force = 0.0
