@@ -4,6 +4,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.files import parse
 from cmax_ros.paths import shipped
 from cmax_ros.ros.isolation import select_profile
@@ -54,11 +55,14 @@ def rviz(planner: NodeSpec) -> Node:
     chosen = planner.parameters
     profile = select_profile(chosen.get("driver", "sim"), chosen.get("simulate", False))
     simulated = [] if profile.real else ["tf", "tf_static", "clock"]
+    options = ["--display-config", str(shipped("config/cmax.rviz"))]
+    if not chosen.get("robot_from_topic"):
+        options += ["--fixed-frame", load_scenario(chosen.get("scenario")).cell.robot.base]
     return Node(
         package="rviz2",
         executable="rviz2",
         namespace=planner.namespace,
-        arguments=["--display-config", str(shipped("config/cmax.rviz"))],
+        arguments=options,
         parameters=[{"use_sim_time": not profile.real}],
         remappings=[
             ("robot_description", profile.robot_description),

@@ -1,6 +1,6 @@
 """The nodes' entry points: start one, and end it in good order on a signal."""
 
-import importlib
+import importlib.util
 import logging
 import os
 import signal
@@ -9,9 +9,10 @@ import threading
 import time
 from typing import Any, NoReturn
 
-from cmax_ros.errors import CmaxError
+from cmax_ros.errors import CmaxError, InputError
 
 SUPERVISED = "CMAX_SUPERVISED"  # set where the end of standard input means the parent has died
+NEEDED = ("rclpy", "cmax_msgs", "control_msgs", "tf2_msgs")
 READY = "Node ready"  # printed for the parent
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 WIND_DOWN = 10.0  # s that a stopping node may take to bring the arm to rest
@@ -39,11 +40,16 @@ def run(name: str) -> NoReturn:
     if os.environ.get(SUPERVISED):
         threading.Thread(target=_end_with_parent, daemon=True).start()
 
+    if missing := [each for each in NEEDED if importlib.util.find_spec(each) is None]:
+        print(f"the nodes need {', '.join(missing)}: run `make setup`, or see docs/install.md")
+        sys.exit(InputError.exit_status)
+
     import rclpy
+    from rclpy.logging import get_logger
     from rclpy.signals import SignalHandlerOptions
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    logging.getLogger("cmax_ros").addHandler(_ToRos(rclpy.logging.get_logger(name)))
+    logging.getLogger("cmax_ros").addHandler(_ToRos(get_logger(name)))
     module = importlib.import_module(f"cmax_ros.ros.{name}")
     try:
         status = _spin(getattr(module, f"{name.title()}Node")())

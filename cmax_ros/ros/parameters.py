@@ -7,6 +7,8 @@ from rclpy.node import Node
 
 from cmax_ros.files import Model, parse
 
+BUILT_IN = ("use_sim_time", "start_type_description_service")
+
 
 def given_parameters(node: Node) -> dict[str, Any]:
     """Return the parameters with which `node` was started. It must declare its overrides."""
@@ -14,7 +16,7 @@ def given_parameters(node: Node) -> dict[str, Any]:
     return {
         name: value
         for name, value in given.items()
-        if name != "use_sim_time" and not name.startswith("qos_overrides.")
+        if name not in BUILT_IN and not name.startswith("qos_overrides.")
     }
 
 

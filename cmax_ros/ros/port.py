@@ -60,6 +60,8 @@ class Port:
 
     def close(self) -> None:
         self._executor.shutdown()
+        for waitable in list(self.node.waitables):  # destroy_node leaves actions on the graph
+            waitable.destroy()
         self.node.destroy_node()
 
 

@@ -15,6 +15,7 @@ from cmax_ros.ros.client import Client, Goal
 from cmax_ros.ros.nodes import Arguments, define_nodes, local_discovery
 from cmax_ros.ros.port import open_port
 from cmax_ros.ros.processes import NodeProcess, first_failure, interruption, start_nodes
+from cmax_ros.ros.relay import listen
 from cmax_ros.ros.settings import NAMESPACE, PATIENCE
 
 POLL = 0.05  # s
@@ -31,6 +32,7 @@ def run_over_ros(
     cycles: int,
     memory: Path | None = None,
     observers: Sequence[Observer] = (),
+    viewer: Observer | None = None,
 ) -> Report:
     """Start the nodes, send them one goal, and end them. Ctrl-C cancels the goal."""
     arguments = Arguments(scenario=str(scenario.path), cycles=0, memory=str(memory or "none"))
@@ -44,6 +46,8 @@ def run_over_ros(
         open_port("run", NAMESPACE) as port,
     ):
         client, report = Client(port, simulation_only=True), so_far
+        if viewer:  # hears of every motion, where `observers` hear only the goal's feedback
+            listen(port.node, viewer)
 
         def over() -> bool:
             return interrupted.is_set() or first_failure(nodes) is not None

@@ -1,5 +1,6 @@
 """A client of FollowJointTrajectory that knows how far its trajectory has got."""
 
+import math
 import time
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ TOLERANCE_CODES = (Result.PATH_TOLERANCE_VIOLATED, Result.GOAL_TOLERANCE_VIOLATE
 GOAL_TIME = 2.0  # s; without one, a blocked goal would never end
 HOLD_TIME = 0.05  # s
 SLACK = 0.05  # s by which two stamps of one moment may differ
+VANISHED = 0.2  # s; a server can seem absent for a moment while the graph changes
 UNSCALED = 0.9  # a measured rate of trajectory time above this is jitter
 
 
@@ -35,8 +37,6 @@ class Brake:
 
     def apply(self, timeout: float) -> bool:
         """Say whether the controller confirmed that it had a goal to cancel."""
-        if not self._client.service_is_ready():
-            return False
         response = self._port.answer(self._client.call_async(CancelGoal.Request()), timeout)
         return response is not None and bool(response.goals_canceling)
 
@@ -56,6 +56,7 @@ class TrajectoryClient:
         self._serial = 0  # of the newest goal; news of any other is ignored
         self._result: Any = None
         self._may_push = False  # the controller may have a target of ours
+        self._absent_since = math.inf  # the server, on the steady clock
         self._began = 0.0  # on the arm's clock
         self._mark, self._rate = (0.0, 0.0), 1.0  # a time, the progress then, and its rate
 
@@ -73,8 +74,12 @@ class TrajectoryClient:
                 self._state = GoalState.OUT_OF_TOLERANCE
             elif outcome.status == GoalStatus.STATUS_SUCCEEDED:
                 self._state = GoalState.SUCCEEDED
-        elif not self.client.server_is_ready():
-            self._state = GoalState.FAILED
+        elif self.client.server_is_ready():
+            self._absent_since = math.inf
+        else:
+            self._absent_since = min(self._absent_since, time.monotonic())
+            if time.monotonic() - self._absent_since > VANISHED:
+                self._state = GoalState.FAILED
         return self._state
 
     def progress(self) -> float:
@@ -99,7 +104,7 @@ class TrajectoryClient:
         future = self._send(points)
         self._began = self._feed.time + clock_runs * (time.monotonic() - self._feed.taken_at)
         self._mark, self._rate = (self._began, 0.0), 1.0
-        self._state, self._result = GoalState.ACTIVE, None
+        self._state, self._result, self._absent_since = GoalState.ACTIVE, None, math.inf
         handle = self._port.answer(future, self._timeout)
         if handle is None:
             raise TaskError(Failure.DRIVER_FAULT, f"{self.name} did not answer a goal")

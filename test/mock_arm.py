@@ -1,0 +1,167 @@
+"""A kinematic ros2_control arm in real time, written apart from the simulator node.
+
+To cmax_ros it is a real driver. Its names are under /mock, where no true one is.
+"""
+
+import math
+import random
+import threading
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from control_msgs.action import FollowJointTrajectory, GripperCommand
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.task import Future
+from sensor_msgs.msg import JointState
+
+from cmax_ros.ros.port import open_port, seconds, time_message
+
+PROFILE = {
+    "trajectory_action": "/mock/follow_joint_trajectory",
+    "joint_states": "/mock/joint_states",
+    "robot_description": "/mock/robot_description",
+    "gripper": {"type": "GripperCommand", "action": "/mock/gripper_cmd"},
+    "speed": 0.3,
+}
+
+
+class MockArm:
+    """Set its attributes at any time to make it misbehave."""
+
+    def __init__(self, node, robot, start, rate=100):
+        self.node, self.names, self.finger = node, list(robot.joint_names), robot.gripper
+        self.positions, self.target = np.array(start, float), np.array(start, float)
+        self.finger_position = robot.gripper.open if robot.gripper else 0.0
+        self.goals, self.cancels, self.grips = [], 0, []
+
+        self.limit = lambda wanted, now, step: wanted  # where the joints go, given the command
+        self.report = lambda positions: positions
+        self.abort_with = lambda: None  # an error code ends the running goal
+        self.clock_offset, self.speed_scaling = 0.0, 1.0
+        self.silent = self.untidy = self.rejecting = False
+        self.part_width, self.grasp_aborts = 0.06, True
+
+        self._goal, self._ended, self._plan = None, {}, None
+        self._ticked = self._fed_back = time.time()
+        self._random = random.Random(0)
+        self._states = node.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
+        self.server = ActionServer(
+            node,
+            FollowJointTrajectory,
+            "follow_joint_trajectory",
+            self._await_end,
+            goal_callback=lambda _: GoalResponse.REJECT if self.rejecting else GoalResponse.ACCEPT,
+            handle_accepted_callback=self._accept,
+            cancel_callback=self._cancel,
+        )
+        self._gripper = ActionServer(node, GripperCommand, "gripper_cmd", self._grip)
+        node.create_timer(1 / rate, self._tick)
+
+    @property
+    def moving(self):
+        return self._goal is not None
+
+    def crash(self):
+        """Lose the controller, while a relay goes on restamping the last positions."""
+        self._goal = self._plan = None
+        self.target = self.positions
+        self.server.destroy()
+
+    def _accept(self, goal):
+        if self._goal:
+            self._end(-1)
+        trajectory = goal.request.trajectory
+        order = [trajectory.joint_names.index(name) for name in self.names]
+        times = [seconds(point.time_from_start) for point in trajectory.points]
+        rows = [np.array(point.positions)[order] for point in trajectory.points]
+        if times[0] > 0:
+            times, rows = [0.0, *times], [self.positions, *rows]
+        self._goal, self._plan = goal, (time.time(), times, np.array(rows))
+        self._ended[id(goal)] = Future(executor=self.node.executor)
+        self.goals.append(goal.request)
+        goal.execute()
+
+    async def _await_end(self, goal):
+        return await self._ended[id(goal)]
+
+    def _cancel(self, goal):
+        self.cancels += 1
+        self._plan, self.target = None, self.positions
+        return CancelResponse.ACCEPT
+
+    def _end(self, code):
+        goal, self._goal, self._plan = self._goal, None, None
+        if code:
+            self.target = self.positions
+        if goal.is_cancel_requested:
+            goal.canceled()
+        else:
+            goal.abort() if code else goal.succeed()
+        self._ended[id(goal)].set_result(FollowJointTrajectory.Result(error_code=code))
+
+    def _grip(self, goal):
+        self.grips.append(goal.request.command.position)
+        wanted = self.finger.width(goal.request.command.position)
+        self.finger_position = self.finger.position(max(wanted, self.part_width))
+        goal.abort() if wanted < self.part_width and self.grasp_aborts else goal.succeed()
+        return GripperCommand.Result()
+
+    def _tick(self):
+        now, progress = time.time(), None
+        stamp = time_message(Time, now + self.clock_offset)
+        if self._plan:
+            began, times, rows = self._plan
+            progress = (now - began) * self.speed_scaling
+            self.target = np.array([np.interp(progress, times, column) for column in rows.T])
+        self.positions = self.limit(self.target.copy(), self.positions, now - self._ticked)
+        self._ticked = now
+        if self._goal and (code := self.abort_with()):
+            self._end(code)
+        elif self._goal and (progress is None or progress >= times[-1]):
+            self._end(0)
+        elif self._goal and now - self._fed_back > 0.05:
+            self._fed_back, feedback = now, FollowJointTrajectory.Feedback()
+            feedback.header.stamp = stamp
+            feedback.desired.time_from_start = time_message(Duration, progress)
+            self._goal.publish_feedback(feedback)
+        if not self.silent:
+            self._publish(stamp)
+
+    def _publish(self, stamp):
+        arm = list(zip(self.names, self.report(self.positions).tolist(), strict=True))
+        finger = [(self.finger.joint, self.finger_position)] if self.finger else []
+        messages = [arm + finger]
+        if self.untidy:
+            self._random.shuffle(arm)
+            messages = [[(self.names[2], math.nan)], arm[:3], finger, arm[3:]]
+        for pairs in messages:
+            state = JointState(name=[n for n, _ in pairs], position=[p for _, p in pairs])
+            state.header.stamp = stamp
+            state.velocity = state.effort = [math.nan] * len(pairs) * self.untidy
+            self._states.publish(state)
+
+
+@contextmanager
+def mock_arm(robot, start, **options):
+    with open_port("arm", "/mock") as port:
+        arm, done = MockArm(port.node, robot, start, **options), threading.Event()
+        thread = threading.Thread(target=port.wait, args=[done.is_set])
+        thread.start()
+        try:
+            yield arm
+        finally:
+            done.set()
+            thread.join()
+
+
+def blocked(joint, above):
+    """A `limit` that stops one joint at a value."""
+
+    def limit(wanted, now, step):
+        wanted[joint] = min(wanted[joint], above)
+        return wanted
+
+    return limit
