@@ -55,7 +55,7 @@ class Rig:
 
     def pick(self, **options):
         """From above the part: descend, grasp and lift."""
-        assert not self.line(self.cell.pick).missed
+        assert not self.line(self.cell.pick, speed=options.get("speed", 1)).missed
         assert self.arm.grasp(self.cell.part).holding
         lift = {"load": self.cell.part, "touches": True, "speed": 0.5}
         return self.line(self.cell.pick, 0.1, **(lift | options))

@@ -118,7 +118,7 @@ class Controller:
     def recover(self) -> bool:
         """Clear a reflex. Like a real driver, it then goes for the last command, however stale."""
         if self._tripped and self.quirks.recoverable:
-            self._tripped, self._sensors.frozen = None, False
+            self._tripped = None
             self._armed_at, self._settled = self.world.time + REARM, False
         return self._tripped is None
 
@@ -136,6 +136,7 @@ class Controller:
             self._row += 1
         self.desired = self._commands[min(self._row, len(self._commands) - 1)]
         positions, velocities, efforts = world.motors.sense()
+        self._sensors.frozen = bool(self._tripped) and self.quirks.after_reflex == "freeze"
         if self.quirks.reflex and live:
             self._watch_for_reflex(positions, efforts, force)
         if self.goal is GoalState.ACTIVE:
@@ -205,7 +206,6 @@ class Controller:
             return
         overload = f"{world.robot.joint_names[strain.argmax()]} is overloaded"
         self._tripped = "it hit something" if force > REFLEX_FORCE else overload
-        self._sensors.frozen = self.quirks.after_reflex == "freeze"
         world.motors.brake()
         if self.quirks.after_reflex == "abort":
             self._hold(GoalState.FAILED, INVALID_GOAL)
