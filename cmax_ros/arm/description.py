@@ -1,15 +1,12 @@
 """Load an arm from its URDF or xacro, SRDF and joint limits."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 from xml.etree import ElementTree
-from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 from pydantic import BeforeValidator
-from scipy.spatial.transform import Rotation
 
 from cmax_ros.arm.chain import build_chain
 from cmax_ros.arm.exclusions import exclusions
@@ -17,18 +14,14 @@ from cmax_ros.arm.gripper import find_gripper
 from cmax_ros.arm.limits import read_limits
 from cmax_ros.arm.markup import MAX_DESCRIPTION_BYTES, parse_robot
 from cmax_ros.arm.packages import resolve
-from cmax_ros.arm.poses import from_rotation
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.scene import Placement
-from cmax_ros.arm.semantics import disabled_pairs, rigid_links, select_arm
-from cmax_ros.arm.tree import Tree, read_tree
-from cmax_ros.arrays import Pose
+from cmax_ros.arm.semantics import disabled_pairs, select_arm
+from cmax_ros.arm.tool import add_frame, between_fingers, to_front_face
+from cmax_ros.arm.tree import read_tree
 from cmax_ros.errors import InputError
 from cmax_ros.files import Strict, read_text, unknown
 from cmax_ros.paths import shipped
-
-GRASP_LINK = "cmax_tool"  # added to the URDF when the tool frame is none of its links
-_log = logging.getLogger(__name__)
 
 
 def _text(value: Any) -> Any:
@@ -81,9 +74,11 @@ def load_robot(
     gripper, grasp = find_gripper(tree, arm[-1].child) or (None, None)
     offset = files.tool_offset.pose if files.tool_offset else None
     if offset is None and grasp is not None:
-        tool, offset = _grasp_frame(tree, arm[-1].child, grasp, tool, chosen=bool(files.tool))
+        tool, offset = between_fingers(tree, arm[-1].child, grasp, tool, chosen=bool(files.tool))
+    elif offset is None and not files.tool:
+        offset = to_front_face(tree, arm[-1].child, tool)
     if offset is not None and not np.allclose(offset, np.eye(4)):
-        tool = _add_frame(urdf, tool, offset)
+        tool = add_frame(urdf, tool, offset)
         tree = read_tree(urdf, source.parent)
 
     names = tuple(joint.name for joint in arm)
@@ -112,42 +107,3 @@ def _builtin(name: str) -> RobotFiles:
     return RobotFiles(
         urdf=f"{stem}.urdf.xacro", srdf=f"{stem}.srdf", joint_limits=f"{stem}_joint_limits.yaml"
     )
-
-
-def _grasp_frame(
-    tree: Tree, wrist: str, grasp: Pose, tool: str, chosen: bool
-) -> tuple[str, Pose | None]:
-    """Return a link and an offset from it that put the tool frame between the fingertips."""
-    poses = tree.poses({})
-    offsets = {
-        link: np.linalg.inv(poses[link]) @ poses[wrist] @ grasp
-        for link in (tool, *([] if chosen else rigid_links(tree, wrist)))
-    }
-    for link, offset in offsets.items():
-        aligned = abs(offset[1, 1]) > 0.99 and offset[2, 2] > 0.99
-        if aligned and np.linalg.norm(offset[:2, 3]) < 0.005 and abs(offset[2, 3]) < 0.035:
-            return link, None
-    offset = offsets[tool]
-    if offset[1, 1] + offset[1, 0] < 0:  # of the two equal grasps, the nearer to the link's axes
-        offset = offset @ from_rotation((0, 0, 0), np.diag([-1, -1, 1]))
-    if chosen:
-        _log.warning(
-            "Link %s is not between the fingertips, so the tool frame is put there, %.3f m from "
-            "it. Set tool_offset to place it yourself.",
-            tool,
-            np.linalg.norm(offset[:3, 3]),
-        )
-    return tool, offset
-
-
-def _add_frame(urdf: Element, parent: str, offset: Pose) -> str:
-    name = GRASP_LINK
-    while urdf.find(f"link[@name='{name}']") is not None:
-        name += "_"
-    SubElement(urdf, "link", name=name)
-    joint = SubElement(urdf, "joint", name=f"{name}_joint", type="fixed")
-    SubElement(joint, "parent", link=parent)
-    SubElement(joint, "child", link=name)
-    rpy = Rotation.from_matrix(offset[:3, :3]).as_euler("xyz")
-    SubElement(joint, "origin", xyz=" ".join(map(str, offset[:3, 3])), rpy=" ".join(map(str, rpy)))
-    return name

@@ -126,6 +126,12 @@ def test_a_group_that_includes_the_hand_stops_at_the_wrist():
     assert (len(robot.joint_names), robot.tool) == (7, "panda_hand_tcp")
 
 
+def test_the_default_tool_frame_of_a_bare_flange_is_on_its_face():
+    robot = load_robot(RobotFiles(urdf="package://pybullet_data/kuka_iiwa/model.urdf"))
+    assert robot.gripper is None
+    np.testing.assert_allclose(robot.chain.tool[:3, 3], [0, 0, 0.045], atol=0.001)
+
+
 def test_a_tool_offset_moves_the_tool_frame():
     plain = samples.robot("six")
     longer = from_text(six_joint_urdf(), tool_offset={"position": [0, 0, 0.1]})
