@@ -16,8 +16,10 @@ from cmax_ros.arm.explanations import (
     StuckJoint,
     UnseenObstacle,
 )
+from cmax_ros.arm.explanations.overload import weighed_overload
+from cmax_ros.arm.explanations.overloaded import Overloaded
 from cmax_ros.arm.explanations.unknown import Unexplained
-from cmax_ros.arm.explanations.weighing import Scales, Weight
+from cmax_ros.arm.explanations.weighing import Scales, Weight, is_heavy
 from cmax_ros.arm.joint_paths import resample
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.shapes import Part
@@ -26,7 +28,8 @@ from cmax_ros.arrays import JointPath
 from cmax_ros.planning.explanation import explain
 
 SPACING = 0.04  # rad between the points of a path at which hypotheses are asked
-PRACTICE_CYCLES = 5  # after a failure, routes are improved for this many cycles and then kept
+PRACTICE_CYCLES = 7  # after a failure, routes are improved for this many cycles and then kept
+SETTLING_CYCLES = 2  # a failure in practice does not begin it afresh
 NEWEST_FAILURES = 32  # that are explained
 SAFE = 0.01  # a risk that calls for no more caution
 LIKELY = 0.5  # a motion that works despite this risk casts doubt on the hypotheses
@@ -69,14 +72,19 @@ class Insight:
                 surprised = surprised or self.risk(edge, each.load) > LIKELY
             changed |= self.experience.add(each)
         if changed and not remembered:
-            self.practice = PRACTICE_CYCLES
+            self.practice = (
+                max(self.practice, SETTLING_CYCLES) if self.practice else PRACTICE_CYCLES
+            )
         if changed or surprised:
             self._refit()
         return changed
 
     def finish_cycle(self) -> bool:
-        """Count a cycle of practice, and return whether the hypotheses take in its successes."""
-        if not (self.practice and self.steers):
+        """Take in the cycle's successes where they can teach more, and return whether they did."""
+        heavy = any(is_heavy(part, weight) for part, weight in self._weights.items())
+        if heavy and not any(isinstance(each, Overloaded) for each in self._fit()):
+            self.practice = max(self.practice, SETTLING_CYCLES)
+        if not self.practice:
             return False
         self.practice -= 1
         self._refit()
@@ -130,10 +138,8 @@ class Insight:
         if self._weights.get(load) is None:
             self._weights[load] = self.weigh(self._carries(load))
         weight = self._weights[load]
-        heavier = (
-            weight.mass if weight and weight.mass > load.mass + weight.deviation else load.mass
-        )
-        return TorqueBound(heavier, self._robot.effort)
+        mass = weight.mass if weight and is_heavy(load, weight) else load.mass
+        return TorqueBound(mass, self._robot.effort)
 
     def weigh(self, loaded: Sequence[Transition]) -> Weight | None:
         """Return the mass carried in `loaded`, if the driver's efforts tell it."""
@@ -141,26 +147,7 @@ class Insight:
 
     def diagnosis(self) -> list[Diagnosis]:
         """Return the causes of the known failures, likeliest first."""
-        found = [each.diagnosis for each in self._fit()]
-        if any(each.cause == "overload" for each in found):
-            return found
-        for part in list(self._weights):
-            weight = self.weigh(self._carries(part))
-            if weight and weight.mass - 3 * weight.deviation > 1.2 * part.mass + 0.2:
-                found.append(self._heavier_than_declared(part, weight))
-        return found
-
-    def _heavier_than_declared(self, part: Part, weight: Weight) -> Diagnosis:
-        passed = np.vstack([each.samples.positions for each in self._carries(part)])
-        shares = np.abs(self._robot.torques(passed, payload=weight.mass)) / self._robot.effort
-        name = self._robot.joint_names[shares.max(axis=0).argmax()]
-        low, high = weight.mass - 2 * weight.deviation, weight.mass + 2 * weight.deviation
-        return Diagnosis(
-            "overload",
-            f"the part weighs {low:.1f} to {high:.1f} kg, not {part.mass:g}; holding it takes up to"
-            f" {shares.max():.0%} of {name}'s rated torque",
-            name,
-        )
+        return [each.diagnosis for each in self._fit()]
 
     def _carries(self, part: Part) -> list[Transition]:
         return [each for each in self.experience.successes() if each.load == part]
@@ -180,6 +167,8 @@ class Insight:
                 since = min(r.belief.updated for r in records if r.transition in left)
                 lately, left = explain(self._explanations, left, self.experience.successes(since))
                 fitted += lately
+            if not any(isinstance(each, Overloaded) for each in fitted):
+                fitted += filter(None, [weighed_overload(self._robot, successes)])
             if left:
                 unexplained = Unexplained(self._robot, left, successes)
                 fitted.insert(0 if 2 * len(left) > len(failures) else len(fitted), unexplained)

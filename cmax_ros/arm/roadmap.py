@@ -1,6 +1,7 @@
 """A small graph of whole routes and proven edges, as a model for the search."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ class Link:
     target: bytes
     path: JointPath
     cost: float  # rad of joint travel
-    penalty: float = 0.0  # added in the cautious branch
+    risk: Callable[[], float] = float  # of failing; worked out only if the search comes this way
 
 
 class Roadmap:
@@ -34,9 +35,9 @@ class Roadmap:
         for goal, cost in zip(goals, goal_costs, strict=True):
             self._links[key(goal)].append(Link(GOAL, goal[None], cost + FREE_STEP))
 
-    def add(self, path: JointPath, penalty: float) -> tuple[bytes, Link]:
+    def add(self, path: JointPath, risk: Callable[[], float] = float) -> tuple[bytes, Link]:
         """Add `path` as one action, and return its state and itself."""
-        link = Link(key(path[-1]), path, length(path) + FREE_STEP, penalty)
+        link = Link(key(path[-1]), path, length(path) + FREE_STEP, risk)
         self._links[key(path[0])].append(link)
         return key(path[0]), link
 

@@ -41,9 +41,10 @@ class Miss:
 
     @property
     def joint(self) -> int:
-        """The joint that strayed most or, if none had yet, whose effort jumped most."""
+        """The joint that strayed most or, if none stands out yet, whose effort jumped most."""
         strayed = np.abs(self.error)
-        if self.effort_jump is None or strayed.max() > CLEAR_ERROR:
+        runner_up, most = np.sort(np.append(strayed, 0.0))[-2:]
+        if self.effort_jump is None or most > min(CLEAR_ERROR, 4 * runner_up + 1e-3):
             return int(strayed.argmax())
         return int(np.abs(self.effort_jump).argmax())
 

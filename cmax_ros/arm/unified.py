@@ -8,6 +8,7 @@ that repeats a failure joins the incorrect set. The others carry a finite penalt
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,14 @@ from cmax_ros.arm.caution import Caution, KeepOut
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.experience import EdgeKey
-from cmax_ros.arm.insight import DOOMED, FAILURE_PRICE, PRACTICE_CYCLES, SAFE, Insight
+from cmax_ros.arm.insight import (
+    DOOMED,
+    FAILURE_PRICE,
+    PRACTICE_CYCLES,
+    SAFE,
+    SETTLING_CYCLES,
+    Insight,
+)
 from cmax_ros.arm.joint_paths import key, resample
 from cmax_ros.arm.replay import Replay
 from cmax_ros.arm.roadmap import SOURCE, Roadmap, join
@@ -28,7 +36,8 @@ from cmax_ros.planning import AdaptiveCmaxPP
 from cmax_ros.planning.choice import Arbiter
 
 NOVELTY, NOVELTY_IN_PRACTICE = 0.1, 0.005  # risk of any untried route, once something has failed
-ALPHA_FLOOR, PROBES = 1.35, 2
+MARGINAL = 0.2  # risk of an edge that worked against the odds
+ALPHA_FLOOR, PROBES = 2.0, 1
 ROADMAP_EDGES = 400  # the newest proven edges
 TRIALS, TRIAL_SPACING = 12, 0.2  # routes sampled against `risk` alone; rad between its vetoes
 KEPT_ROUTES = 256
@@ -103,7 +112,7 @@ class Unified:
 
     def _alpha(self, _: int) -> float:
         """Probe only in practice, once the cautious route has had two cycles to prove itself."""
-        return 1.0 if 0 < self._insight.practice <= PRACTICE_CYCLES - 3 else math.inf
+        return 1.0 if SETTLING_CYCLES < self._insight.practice < PRACTICE_CYCLES - 2 else math.inf
 
     def _recall(self, query: _Query) -> Route | None:
         if self._version != self._insight.version or len(self._routes) > KEPT_ROUTES:
@@ -125,11 +134,13 @@ class Unified:
         failing = []
         for path, risk in self._proposals(query, starts, replay):
             conviction = replay.conviction(path) + (risk > DOOMED) * risk
-            link = roadmap.add(path, FAILURE_PRICE * (risk + novelty + conviction))
+            link = roadmap.add(path, partial(float, risk + novelty + conviction))
             if conviction:
                 failing.append(link)
 
-        agent = AdaptiveCmaxPP(roadmap, 10 * ROADMAP_EDGES, penalty=lambda _, link: link.penalty)
+        agent = AdaptiveCmaxPP(
+            roadmap, 10 * ROADMAP_EDGES, penalty=lambda _, link: FAILURE_PRICE * link.risk()
+        )
         for state, action in failing:
             agent.observe(state, action, state)  # after backing off, it leads nowhere
         agent.arbiter = self._arbiter
@@ -149,7 +160,7 @@ class Unified:
             pinned = self._insight.pinned
             edge[1, list(pinned)] = start[list(pinned)]
             if np.abs(edge[1] - edge[0]).max() > 0.05 and self._is_allowed(edge, query.load):
-                costs.append(costs[-1] + roadmap.add(edge, 0.0)[1].cost)
+                costs.append(costs[-1] + roadmap.add(edge)[1].cost)
                 path.append(edge[1])
         return Ends(np.array(path), np.array(costs))
 
@@ -167,7 +178,11 @@ class Unified:
                 continue
             moves_pinned = np.ptp(edge[:, list(self._insight.pinned)], axis=0).any()
             if not moves_pinned and self._is_allowed(edge, load):
-                roadmap.add(edge, FAILURE_PRICE * risk)
+                roadmap.add(edge, partial(self._proven_risk, edge, load, risk))
+
+    def _proven_risk(self, edge: JointPath, load: Part | None, believed: float) -> float:
+        """An edge that worked, though it is expected to fail, only just worked."""
+        return believed + MARGINAL * (self._insight.risk(edge, load) > DOOMED)
 
     def _proposals(
         self, query: _Query, starts: Ends, replay: Replay

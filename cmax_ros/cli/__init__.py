@@ -5,8 +5,8 @@ import sys
 import typer
 
 from cmax_ros.cli.bench import bench
-from cmax_ros.cli.launch import launch
 from cmax_ros.cli.check import check
+from cmax_ros.cli.launch import launch
 from cmax_ros.cli.memory import memory
 from cmax_ros.cli.plot import plot
 from cmax_ros.cli.run import run

@@ -1,24 +1,26 @@
 """`cmax run`: pick and place in simulation."""
 
 import signal
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cmax_ros.cli.outputs import check_writable
-from cmax_ros.errors import CmaxError, InputError
+from cmax_ros.errors import CmaxError, Failure, InputError
 
 if TYPE_CHECKING:
     from cmax_ros.arm.scenario import Scenario
     from cmax_ros.execution.observer import Observer
     from cmax_ros.execution.report import Report
     from cmax_ros.execution.task_settings import TaskSettings
+    from cmax_ros.view.browser import BrowserView
 
 
 def run(
+    context: typer.Context,
     scenario: Annotated[
         str | None,
         typer.Argument(help="A scenario file, or a shipped one's name.", show_default="heavy_4"),
@@ -37,6 +39,8 @@ def run(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the report here as JSON.")
     ] = None,
+    view: Annotated[bool, typer.Option("--view", help="Replay the run in a browser.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of --view, on loopback.")] = 8080,
 ) -> None:
     """Pick and place in simulation, with a model that may be wrong."""
     from cmax_ros.arm.scenario import load_scenario
@@ -51,11 +55,13 @@ def run(
     if report:
         check_writable(report, memory, loaded.path)
     progress = Progress(cycles)
+    viewer = context.with_resource(_browser(loaded, port, progress.say)) if view else None
     with progress.status:
         if ros:
-            result = _over_ros(loaded, settings, cycles, memory, [progress])
+            result = _over_ros(loaded, settings, cycles, memory, [progress], viewer)
         else:
-            result = _in_process(loaded, settings, cycles, memory, [progress])
+            observers: list[Observer] = [progress, viewer] if viewer else [progress]
+            result = _in_process(loaded, settings, cycles, memory, observers)
     result.scenario = str(loaded.path)
     progress.summarise(result)
     if report:
@@ -63,8 +69,26 @@ def run(
             report.write_text(result.model_dump_json(), encoding="utf-8")
         except OSError as error:
             raise CmaxError(f"cannot write {report}: {error.strerror}") from error
+    if viewer and result.error_code != Failure.CANCELLED:
+        viewer.finished(result)
+        progress.say(f"Ctrl-C ends the replay, as does a minute with no browser at {viewer.url}")
+        viewer.linger()
     if not result.success:
         raise CmaxError(result.error)
+
+
+@contextmanager
+def _browser(
+    scenario: "Scenario", port: int, say: Callable[[str], None]
+) -> Iterator["BrowserView"]:
+    from cmax_ros.view.extra import require
+
+    require("viser")
+    from cmax_ros.view.browser import BrowserView
+
+    with BrowserView(scenario.cell, scenario.start, port) as viewer:
+        say(f"Watch at {viewer.url}")
+        yield viewer
 
 
 def _over_ros(
@@ -73,6 +97,7 @@ def _over_ros(
     cycles: int,
     memory: Path | None,
     observers: Sequence["Observer"],
+    viewer: "Observer | None",
 ) -> "Report":
     try:
         from cmax_ros.ros.run import run_over_ros
@@ -80,7 +105,7 @@ def _over_ros(
         raise InputError(
             f"--ros needs ROS 2 and cmax_msgs ({error}): run `make setup`, or see docs/install.md"
         ) from error
-    return run_over_ros(scenario, settings, cycles, memory, observers)
+    return run_over_ros(scenario, settings, cycles, memory, observers, viewer)
 
 
 def _in_process(

@@ -7,6 +7,7 @@ upright boxes drawn under those two conditions.
 import functools
 import zlib
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -26,6 +27,7 @@ TOUCH = 0.008  # m; how exactly the arm's surface is known
 SIZES = (0.03, 0.9)  # m; sides are log-uniform between these
 SQUARE, STANDING = 0.75, 0.8  # prior chances of facing the base's axes, and of reaching the floor
 ONE_CAUSE = 40.0  # how much likelier a box is for each further contact that it explains
+FIRM_PUSH = 50.0  # N; a much gentler one is likelier to be the arm's own dynamics
 WORLDS = 128
 AVOIDED = (3, 6, 12, 24, 48)  # worlds that a route avoids, at each level of caution
 SWEPT = 2000  # the newest configurations that are known to be free
@@ -34,10 +36,17 @@ CONTACTS = 12  # the newest failures that are explained
 Surfaces = Callable[[Part | None], Surface]
 
 
+class _Contact(NamedTuple):
+    boxes: Array  # that would have stopped the arm so
+    points: Array  # where they touch it
+    fit: float  # how well a push at those points accounts for the efforts
+
+
 class UnseenObstacle:
     """Fits a failure that one push on the arm, against its motion, would account for."""
 
     def __init__(self, robot: Robot) -> None:
+        self._robot = robot
         self._surface = functools.lru_cache(8)(functools.partial(Surface, robot))
         self._touching = functools.lru_cache(64)(self._draw_touching)
         self._unswept = functools.lru_cache(64)(self._drop_swept)
@@ -45,9 +54,12 @@ class UnseenObstacle:
 
     def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
         miss = failure.known_miss
-        if motionless_joint(miss) is not None and len(failure.samples.positions) <= 1:
+        if (
+            motionless_joint(self._robot, failure) is not None
+            and len(failure.samples.positions) <= 1
+        ):
             return 0.0
-        fit = self._touching(failure)[1]
+        fit = self._touching(failure).fit
         room = min(1.0, len(self._unswept(failure, tuple(successes))) / 20)
         return fit * room * (0.25 if miss.effort_jump is None else 1.0)
 
@@ -60,7 +72,7 @@ class UnseenObstacle:
         weights = np.concatenate([np.full(len(each), 1 / max(len(each), 1)) for each in own])
         possible = ~self._swept(boxes, failures)
         boxes, weights = boxes[possible], weights[possible]
-        touches = np.array([self._touches(failure, boxes) for failure in failures])
+        touches = np.array([_near(boxes, self._touching(each).points) for each in failures])
         if not touches.any():
             return None
         weights *= ONE_CAUSE ** touches.sum(axis=0)
@@ -74,15 +86,11 @@ class UnseenObstacle:
         used = worlds.any(axis=0)
         return Obstructed(self._surface, boxes[used], worlds[:, used])
 
-    def _touches(self, failure: Transition, boxes: Array) -> Array:
-        contact = failure.known_miss.measured[None]
-        return np.asarray(self._surface(failure.load).gaps(contact, boxes, 0.0, 1.0) < 2 * TOUCH)
-
     def _swept(self, boxes: Array, transitions: Sequence[Transition]) -> Array:
         """Return which of `boxes` the arm has passed through in `transitions`."""
         swept = np.zeros(len(boxes), dtype=bool)
         for load in {each.load for each in transitions}:
-            passed = [each.samples.positions for each in transitions if each.load == load]
+            passed = [_passed(each) for each in transitions if each.load == load]
             if len(path := np.vstack(passed)[-SWEPT:]):
                 path = np.random.default_rng(0).permutation(path)  # a hit then comes early
                 floor = -TOUCH
@@ -92,11 +100,10 @@ class UnseenObstacle:
         return swept
 
     def _drop_swept(self, failure: Transition, successes: tuple[Transition, ...]) -> Array:
-        boxes = self._touching(failure)[0]
+        boxes = self._touching(failure).boxes
         return boxes[~self._swept(boxes, successes)]
 
-    def _draw_touching(self, failure: Transition) -> tuple[Array, float]:
-        """Return boxes that touch the arm where it stopped, and how well a contact fits at all."""
+    def _draw_touching(self, failure: Transition) -> _Contact:
         miss, surface = failure.known_miss, self._surface(failure.load)
         random = np.random.default_rng(zlib.crc32(miss.measured.astype(np.float32).tobytes()))
         points, jacobians = surface.at(miss.measured)
@@ -108,14 +115,31 @@ class UnseenObstacle:
         gaps = surface.gaps(miss.measured[None], boxes[likely], -TOUCH, 0.0)
         likely = likely[gaps > -TOUCH]
         if not len(likely):
-            return boxes[:0], 0.0
+            return _Contact(boxes[:0], points[:0], 0.0)
         chances = weights[likely] / weights[likely].sum()
         kept = random.choice(likely, min(KEPT, len(likely) // 3 + 1), replace=False, p=chances)
-        return boxes[kept][~self._swept(boxes[kept], [failure])], float(fits[kept].max())
+        kept = kept[~self._swept(boxes[kept], [failure])]
+        touched = points[np.unique(chosen[kept])]
+        return _Contact(boxes[kept], touched, float(np.median(fits[kept])) if len(kept) else 0.0)
+
+
+def _passed(transition: Transition) -> JointPath:
+    stopped = [] if transition.miss is None else [transition.miss.measured]
+    return np.vstack([transition.samples.positions, *stopped])
+
+
+def _near(boxes: Array, points: Array) -> Array:
+    """Return which of `boxes` all but touch one of `points`."""
+    near, turn = np.zeros(len(boxes), dtype=bool), np.exp(-1j * boxes[:, 6])
+    reach = boxes[:, 3:6] + 2 * TOUCH
+    for x, y, z in points:
+        flat = (x - boxes[:, 0] + 1j * (y - boxes[:, 1])) * turn
+        near |= (reach >= np.abs([flat.real, flat.imag, z - boxes[:, 2]]).T).all(axis=1)
+    return near
 
 
 def _boxes_at(points: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """Draw a box from the prior with a face through each of `points`; return those faces' normals."""
+    """Draw a box with a face through each of `points`; return them, and those faces' normals."""
     count, rows = len(points), np.arange(len(points))
     halves = np.exp(random.uniform(*np.log(SIZES), (count, 3))) / 2
     yaws = np.where(random.random(count) < SQUARE, 0.0, random.uniform(0, np.pi / 2, count))
@@ -143,10 +167,12 @@ def _push_fits(miss: Miss, jacobians: Array, points: Array, normals: Array) -> t
     squares = jacobians @ jacobians.transpose(0, 2, 1) + 1e-3 * np.eye(3)
     forces = np.linalg.solve(squares, (jacobians @ pushed)[:, :, None])[:, :, 0]
     misfit = np.linalg.norm(np.einsum("pi,pij->pj", forces, jacobians) - pushed, axis=1)
-    fits = np.exp(-0.5 * (misfit / 0.25) ** 2)[points]
+    newtons = np.linalg.norm(forces, axis=1) * np.linalg.norm(miss.effort_jump)
+    firm = np.clip((newtons / FIRM_PUSH) ** 2, 0.0, 1.0)
+    fits = (np.exp(-0.5 * (misfit / 0.25) ** 2) * firm)[points]
     directions = forces / (np.linalg.norm(forces, axis=1, keepdims=True) + 1e-9)
     facing = np.einsum("pi,pi->p", directions[points], normals).clip(min=0.0) ** 2
-    return fits, approach * (fits * facing + 0.02)
+    return fits, approach * (fits * facing + 0.001)
 
 
 class Obstructed(Hypothesis):

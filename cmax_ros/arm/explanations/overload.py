@@ -8,24 +8,22 @@ a saturated joint creeps for a while before it is noticed.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import ndtri
 
-from cmax_ros.arm.caution import Caution, TorqueBound
-from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
-from cmax_ros.arm.explanations.weighing import Demand, Scales, demands
+from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
+from cmax_ros.arm.explanations.weighing import Demand, Scales, demands, is_heavy
 from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import Array, JointPath
+from cmax_ros.arrays import Array
 
 MASSES = np.geomspace(0.02, 500.0, 500)  # kg
 STRENGTHS = np.linspace(0.1, 1.0, 91)
-SOFTNESS = 0.015  # of the limit
 CREEP = 1.05  # a success may have needed this share of the limit
 AS_DECLARED, AS_RATED = 0.3, 0.75  # prior chances that the mass and a joint are as the model says
-MARGINS = (0.99, 0.95, 0.91, 0.86)  # shares of the estimated limits that routes may use
+JOLT = 0.4  # share of a limit; only a collision makes an effort jump by this much
 PARTICLES = 64
+QUANTILES = (np.arange(PARTICLES) + 0.5) / PARTICLES
 NEWEST = 200  # successes that bound the unknowns
 TYPICAL_EVIDENCE = 0.01  # prior weight of the (m, s) that fit a plain overload
 
@@ -37,7 +35,9 @@ class Overload:
         self._robot = robot
 
     def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
-        if failure.known_miss.trigger == "contact" and len(failure.samples.positions) > 1:
+        jump = failure.known_miss.effort_jump
+        jolted = jump is not None and (np.abs(jump) > JOLT * self._robot.effort).any()
+        if jolted and len(failure.samples.positions) > 1:
             return 0.0  # an overload comes on gradually, except at lift-off
         return min(1.0, _Posterior(self._robot, [failure], successes).evidence / TYPICAL_EVIDENCE)
 
@@ -49,6 +49,20 @@ class Overload:
             return None
         joint = failures[-1].known_miss.joint
         return Overloaded(self._robot, posterior.part, joint, *posterior.draw())
+
+
+def weighed_overload(robot: Robot, successes: Sequence[Transition]) -> Overloaded | None:
+    """Return the hypothesis that efforts alone give, if they show the newest part to be heavy."""
+    part = next((each.load for each in reversed(successes) if each.load), None)
+    carried = [each for each in successes[-NEWEST:] if each.load == part]
+    weight = Scales(robot, successes).weigh(carried) if part else None
+    if not (part and weight and is_heavy(part, weight)):
+        return None
+    passed = np.vstack([each.samples.positions for each in carried])
+    shares = np.abs(robot.torques(passed, payload=weight.mass)).max(axis=0) / robot.effort
+    masses = weight.mass + weight.deviation * ndtri(QUANTILES)
+    limits = np.tile(robot.effort, (PARTICLES, 1))
+    return Overloaded(robot, part, int(shares.argmax()), masses, limits, shares.max() > 0.9)
 
 
 class _Posterior:
@@ -80,21 +94,20 @@ class _Posterior:
             self._strengths[joint] = self._strengths.get(joint, prior) * self._gave_way(failure)
         for joint in range(len(robot.joint_names)):
             if joint in self._strengths:
-                self._strengths[joint] *= _below(held[:, joint, None] / STRENGTHS, CREEP)
+                self._strengths[joint] *= below(held[:, joint, None] / STRENGTHS, CREEP)
                 self._weights *= self._strengths[joint].sum(axis=1)
             else:
-                self._weights *= _below(held[:, joint], CREEP)
+                self._weights *= below(held[:, joint], CREEP)
         self.evidence = float(self._weights.sum())
 
     def draw(self) -> tuple[Array, Array]:
         """Return equally likely masses (p,), rising, and the torque limits that go with them."""
-        quantiles = (np.arange(PARTICLES) + 0.5) / PARTICLES
         order = np.argsort(self._masses)
-        chosen = order[np.searchsorted(np.cumsum(self._weights[order]) / self.evidence, quantiles)]
+        chosen = order[np.searchsorted(np.cumsum(self._weights[order]) / self.evidence, QUANTILES)]
         limits = np.tile(self._robot.effort, (PARTICLES, 1))
         for joint, weights in self._strengths.items():
             cumulative = np.cumsum(weights[chosen], axis=1)
-            shares = np.random.default_rng(joint).permutation(quantiles) * cumulative[:, -1]
+            shares = np.random.default_rng(joint).permutation(QUANTILES) * cumulative[:, -1]
             limits[:, joint] *= STRENGTHS[(cumulative < shares[:, None]).sum(axis=1)]
         return self._masses[chosen], limits
 
@@ -123,72 +136,8 @@ class _Posterior:
             np.outer([0, 1, 1], miss.acceleration),
         )
         needed = -np.sign(miss.error[joint]) * demand.at(self._carried(failure))[:, :, joint]
-        likelihood = 1 - _below(needed.max(axis=1)[:, None] / (rated * STRENGTHS), 0.97)
+        likelihood = 1 - below(needed.max(axis=1)[:, None] / (rated * STRENGTHS), 0.97)
         if miss.efforts is not None and self._scales.trusted[joint] and miss.trigger == "error":
             given = abs(self._scales.torque(miss.measured, miss.efforts)[joint]) / rated
             likelihood *= 0.01 + 5 * np.exp(-0.5 * ((STRENGTHS - given) / SOFTNESS) ** 2)
         return likelihood
-
-
-def _below(share: Array, bound: float) -> Array:
-    return np.asarray(expit((bound - share) / SOFTNESS))
-
-
-class Overloaded(Hypothesis):
-    """Equally likely `masses` of `part` (p,), rising, with their torque `limits` (p, n)."""
-
-    def __init__(
-        self, robot: Robot, part: Part | None, joint: int, masses: Array, limits: Array
-    ) -> None:
-        self._robot, self._part, self.masses, self._limits = robot, part, masses, limits
-        name = robot.joint_names[joint]
-        self.diagnosis = Diagnosis("overload", f"{name} is overloaded: {self._why(joint)}", name)
-
-    def risk(self, path: JointPath, load: Part | None) -> float:
-        torques = np.abs(Demand.of(self._robot, path).at(self._carried(load))).max(axis=1)
-        return float(1 - _below((torques / self._limits).max(axis=1), 0.99).mean())
-
-    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
-        bounds = self._bounds(load)
-        return [
-            Caution(torque_bounds=tuple(TorqueBound(b.payload, margin * b.limits) for b in bounds))
-            for margin in MARGINS
-        ]
-
-    def torque_bound(self, load: Part | None) -> TorqueBound:
-        bounds = self._bounds(load)
-        return bounds[-1] if load else bounds[0]
-
-    def _carried(self, load: Part | None) -> Array:
-        if load is not None and load == self._part:
-            return self.masses
-        return np.full(len(self.masses), load.mass if load else 0.0)
-
-    def _bounds(self, load: Part | None) -> list[TorqueBound]:
-        """Return a light and a heavy case, each with the weakest joints that go with it."""
-        masses, fifth = self._carried(load), max(1, len(self.masses) // 5)
-        return [
-            TorqueBound(
-                float(np.median(masses[case])), np.quantile(self._limits[case], 0.3, axis=0)
-            )
-            for case in (slice(None, fifth), slice(-fifth, None))
-        ]
-
-    def _why(self, joint: int) -> str:
-        reasons, rated = [], self._robot.effort[joint]
-        weak = self._limits[:, joint] < 0.9 * rated
-        if self._part is not None:
-            heavy = self.masses > 1.1 * self._part.mass + 0.1
-            if heavy.mean() > 0.1:
-                masses = self.masses[heavy & ~weak] if (heavy & ~weak).any() else self.masses[heavy]
-                reasons.append(f"the part weighs {_span(masses)} kg, not {self._part.mass:g}")
-        if weak.mean() > 0.1 or not reasons:
-            limits = self._limits[weak if weak.any() else slice(None), joint]
-            reasons.append(f"the joint gives {_span(limits)} Nm of its rated {rated:g}")
-        both = len(reasons) == 2 and (heavy & weak).mean() > 0.8
-        return (", and " if both else ", or ").join(reasons)
-
-
-def _span(values: Array) -> str:
-    low, high = np.quantile(values, [0.03, 0.97])
-    return f"{np.floor(10 * low) / 10:.1f} to {np.floor(10 * high + 1) / 10:.1f}"

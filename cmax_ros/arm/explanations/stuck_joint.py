@@ -9,23 +9,26 @@ from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.shapes import Part
-from cmax_ros.arm.transition import Miss, Transition
+from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath
 
 STILL = 0.025  # rad; a joint that changed by less has not been seen to move
-ALONE = 0.35  # largest effort jump of any other joint, as a share of the stuck one's
+ALONE = 0.15  # share of its limit by which any other joint's effort may jump
 
 
-def motionless_joint(miss: Miss) -> int | None:
+def motionless_joint(robot: Robot, failure: Transition) -> int | None:
     """Return the joint at fault, if it alone resisted and has not moved since the motion began."""
+    miss = failure.known_miss
     joint = miss.joint
-    if abs(miss.measured[joint] - miss.origin[joint]) > STILL:
+    seen = np.vstack([failure.samples.positions, miss.measured])[:, joint]
+    others = np.arange(len(miss.origin)) != joint
+    if np.abs(seen - miss.origin[joint]).max() > STILL:
         return None
-    if miss.effort_jump is not None and np.abs(miss.error).max() < STILL:
-        runner_up, largest = np.sort(np.abs(miss.effort_jump))[-2:]
-        if runner_up > ALONE * largest:
-            return None
-    return joint
+    if miss.effort_jump is None:
+        alone = np.abs(miss.error[others]).max() < 0.6 * abs(miss.error[joint]) + 1e-3
+    else:
+        alone = (np.abs(miss.effort_jump) < ALONE * robot.effort)[others].all()
+    return joint if alone else None
 
 
 class StuckJoint:
@@ -36,7 +39,7 @@ class StuckJoint:
 
     def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
         miss = failure.known_miss
-        joint = motionless_joint(miss)
+        joint = motionless_joint(self._robot, failure)
         if joint is None:
             return 0.0
         value = miss.origin[joint]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array
 
@@ -38,6 +39,11 @@ class Weight:
 
     mass: float
     deviation: float
+
+
+def is_heavy(part: Part, weight: Weight | None) -> bool:
+    """Return whether `part` surely weighs well over what was declared."""
+    return weight is not None and weight.mass - 3 * weight.deviation > 1.1 * part.mass + 0.2
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,0 +1,87 @@
+"""The hypothesis of an overload: which motions need too much torque, and how to say why."""
+
+import numpy as np
+from scipy.special import expit
+
+from cmax_ros.arm.caution import Caution, TorqueBound
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.explanations.hypothesis import Hypothesis
+from cmax_ros.arm.explanations.weighing import Demand
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part
+from cmax_ros.arrays import Array, JointPath
+
+SOFTNESS = 0.015  # of a limit
+MARGINS = (0.99, 0.95, 0.91, 0.86)  # shares of the estimated limits that routes may use
+
+
+def below(share: Array, bound: float) -> Array:
+    """Return the chance that a torque of `share` of a limit counts as under `bound` of it."""
+    return np.asarray(expit((bound - share) / SOFTNESS))
+
+
+class Overloaded(Hypothesis):
+    """Equally likely `masses` of `part` (p,), rising, with their torque `limits` (p, n)."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        part: Part | None,
+        joint: int,
+        masses: Array,
+        limits: Array,
+        strained: bool = True,
+    ) -> None:
+        self._robot, self._part, self.masses, self._limits = robot, part, masses, limits
+        name = robot.joint_names[joint]
+        text = f"{name} is overloaded: {self._why(joint)}" if strained else self._why(joint)
+        self.diagnosis = Diagnosis("overload", text, name)
+
+    def risk(self, path: JointPath, load: Part | None) -> float:
+        torques = np.abs(Demand.of(self._robot, path).at(self._carried(load))).max(axis=1)
+        return float(1 - below((torques / self._limits).max(axis=1), 0.99).mean())
+
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+        bounds = self._bounds(load)
+        return [
+            Caution(torque_bounds=tuple(TorqueBound(b.payload, margin * b.limits) for b in bounds))
+            for margin in MARGINS
+        ]
+
+    def torque_bound(self, load: Part | None) -> TorqueBound:
+        bounds = self._bounds(load)
+        return bounds[-1] if load else bounds[0]
+
+    def _carried(self, load: Part | None) -> Array:
+        if load is not None and load == self._part:
+            return self.masses
+        return np.full(len(self.masses), load.mass if load else 0.0)
+
+    def _bounds(self, load: Part | None) -> list[TorqueBound]:
+        """Return a light and a heavy case, each with the weakest joints that go with it."""
+        masses, fifth = self._carried(load), max(1, len(self.masses) // 5)
+        return [
+            TorqueBound(
+                float(np.median(masses[case])), np.quantile(self._limits[case], 0.3, axis=0)
+            )
+            for case in (slice(None, fifth), slice(-fifth, None))
+        ]
+
+    def _why(self, joint: int) -> str:
+        reasons, rated = [], self._robot.effort[joint]
+        weak = self._limits[:, joint] < 0.9 * rated
+        if self._part is not None:
+            heavy = self.masses > 1.1 * self._part.mass + 0.1
+            if heavy.mean() > 0.1:
+                masses = self.masses[heavy & ~weak] if (heavy & ~weak).any() else self.masses[heavy]
+                reasons.append(f"the part weighs {_span(masses)} kg, not {self._part.mass:g}")
+        if weak.mean() > 0.1 or not reasons:
+            limits = self._limits[weak if weak.any() else slice(None), joint]
+            reasons.append(f"the joint gives {_span(limits)} Nm of its rated {rated:g}")
+        both = len(reasons) == 2 and (heavy & weak).mean() > 0.8
+        return (", and " if both else ", or ").join(reasons)
+
+
+def _span(values: Array) -> str:
+    low, high = np.quantile(values, [0.03, 0.97])
+    return f"{np.floor(10 * low) / 10:.1f} to {np.floor(10 * high + 1) / 10:.1f}"
