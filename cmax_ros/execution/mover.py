@@ -68,9 +68,9 @@ class Mover:
             observer.planned(motion)
         outcome = self._move(replace(motion, offsets=self.control.offsets(motion, hold)), meanwhile)
         self.report.steps += len(outcome.transitions)
-        self._learner.learn(outcome.transitions)
         for observer in self._observers:
             observer.executed(motion, outcome)
+        self._learner.learn(outcome.transitions)
         return self._conclude(motion, outcome)
 
     def align(self) -> None:

@@ -10,7 +10,7 @@ import viser
 
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import Joints
-from cmax_ros.view.drawing import viewpoint
+from cmax_ros.view.drawing import FIELD_OF_VIEW, viewpoint
 from cmax_ros.view.page import Page
 from cmax_ros.view.reel import Reel
 from cmax_ros.view.story import Moment, Story
@@ -43,14 +43,14 @@ class BrowserView(Story):
     def __enter__(self) -> Self:
         with contextlib.redirect_stdout(io.StringIO()):  # viser's banner
             self._server = server = _LoopbackServer(HOST, self._port, "cmax", verbose=False)
-        server.gui.configure_theme(show_logo=False, show_share_button=False, control_width="large")
+        server.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
         camera = server.initial_camera
-        camera.position, camera.look_at = viewpoint(self.now.cell, self._start)
-        camera.fov = 0.7
+        camera.position, camera.look_at = viewpoint(self.now.cell, self._start[None])
+        camera.fov = 1.4 * FIELD_OF_VIEW  # room for the routes to come
         self._page = Page(server, self.now.cell.robot)
         self._page.show(self._reel.play(0.0))
         with server.gui.add_folder("Replay"):
-            self._speed = server.gui.add_dropdown("Speed", list(SPEEDS), "1×")
+            self._speed = server.gui.add_dropdown("Speed", list(SPEEDS), initial_value="1×")
             server.gui.add_button("From the start").on_click(lambda _: self._reel.rewind())
             server.gui.add_button("Skip to the end").on_click(lambda _: self._reel.skip())
         self._player.start()

@@ -15,6 +15,7 @@ from cmax_ros.view.figures import Colour, Dots, Layer, Lines, Solid
 MAX_INCORRECT = 1000  # the newest are drawn, as many as the topic `incorrect_set` carries
 MAX_SEGMENTS = 300  # in the routes of one layer
 ARC = 0.15  # rad; a longer edge is cut up, since the tool moves along a curve
+FIELD_OF_VIEW = 0.42  # rad, from top to bottom
 MAX_CUTS = 4000  # extra segments that this may add to a layer
 
 
@@ -59,9 +60,9 @@ def incorrect(robot: Robot, misses: Sequence[JointPath]) -> Layer:
         return ()
     start, predicted, stopped = np.swapaxes(misses[-MAX_INCORRECT:], 0, 1)
     return (
-        Lines(_arcs(robot, start, predicted), figures.PREDICTED, 0.005),
+        Lines(_arcs(robot, start, predicted), figures.PREDICTED, 0.006),
         Dots(_tool(robot, predicted), figures.PREDICTED, 0.018),
-        Lines(_arcs(robot, start, stopped), figures.OBSERVED, 0.008),
+        Lines(_arcs(robot, start, stopped), figures.OBSERVED, 0.011),
         Dots(_tool(robot, stopped), figures.OBSERVED, 0.026),
     )
 
@@ -71,16 +72,17 @@ def suspected(volumes: Iterable[Shape]) -> Layer:
     return tuple(Solid(volume, figures.SUSPECTED, opacity=0.35) for volume in volumes)
 
 
-def viewpoint(cell: Cell, start: JointPath) -> tuple[Array, Array]:
-    """Return where a camera should stand and look, to face the arm across its work."""
-    joints = cell.robot.frames(start)[..., :3, 3].reshape(-1, 3)
+def viewpoint(cell: Cell, postures: JointPath) -> tuple[Array, Array]:
+    """Return where a camera should stand and look, to see the work and all of `postures`."""
+    joints = cell.robot.frames(postures)[..., :3, 3].reshape(-1, 3)
     stands = np.vstack([triangles(cell.part.at(pose))[0] for pose in (cell.pick, cell.place)])
-    points = np.vstack([np.zeros(3), joints, stands])
+    points = np.vstack([np.zeros(3), joints, _tool(cell.robot, postures), stands])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
     x, y, _ = stands.mean(axis=0)
-    azimuth = np.arctan2(y, x) + 0.4
-    away = np.array([np.cos(azimuth), np.sin(azimuth), 0.5])
-    return centre + 1.6 * np.linalg.norm(np.ptp(points, axis=0)) * away, centre
+    azimuth = np.arctan2(y, x) + 0.17
+    away = np.array([np.cos(azimuth), np.sin(azimuth), 0.45])
+    radius = np.linalg.norm(points - centre, axis=1).max()
+    return centre + radius / np.tan(FIELD_OF_VIEW / 2) * away, centre
 
 
 def _arcs(robot: Robot, starts: JointPath, ends: JointPath) -> Array:

@@ -38,6 +38,7 @@ class Page:
             self._boxes = {name: server.gui.add_checkbox(name, True) for name in ("arm", *LAYERS)}
         for box in self._boxes.values():
             box.on_update(lambda _: self._apply_boxes())
+        _light(server.scene)
         self._draw("arm", drawing.arm(robot))
 
     def show(self, moment: Moment) -> None:
@@ -77,19 +78,18 @@ class Page:
     def _add(self, path: str, figure: Figure, visible: bool) -> viser.SceneNodeHandle:
         scene, colour = self._server.scene, _bytes(figure.colour)
         if isinstance(figure, Solid):
-            opaque = figure.opacity == 1
             return scene.add_mesh_simple(
                 path,
                 *triangles(figure.shape),
                 color=colour,
-                opacity=None if opaque else figure.opacity,
+                opacity=figure.opacity if figure.opacity < 1 else None,
                 flat_shading=True,
-                cast_shadow=opaque,
                 visible=visible,
             )
         if isinstance(figure, Lines):
+            linear = np.power(figure.colour, 2.2)  # viser takes a line's colour as linear light
             return scene.add_line_segments(
-                path, figure.segments, colour, thickness=figure.width, visible=visible
+                path, figure.segments, linear, thickness=figure.width, visible=visible
             )
         return scene.add_point_cloud(
             path,
@@ -105,6 +105,15 @@ class Page:
         for name, nodes in list(self._nodes.items()):
             for node in nodes:
                 node.visible = self._boxes[name].value
+
+
+def _light(scene: viser.SceneApi) -> None:
+    """Plain lights: a white arm stands out against the page, and a browser without a GPU copes."""
+    scene.configure_environment_map(None)
+    scene.configure_default_lights(enabled=False, cast_shadow=False)
+    scene.add_light_ambient("/ambient", intensity=0.55)
+    scene.add_light_directional("/key", position=(2.0, -1.5, 2.0), intensity=1.5)
+    scene.add_light_directional("/fill", position=(-1.0, 2.0, 0.5), intensity=0.6)
 
 
 def _bytes(colour: Colour) -> tuple[int, int, int]:

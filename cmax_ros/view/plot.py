@@ -63,7 +63,7 @@ def _draw_curves(sheet: SubFigure, report: Report) -> None:
         top = max([1, *values])
         axes.set_ylim(-0.08 * top, 1.15 * top)
         axes.set_title(title, loc="left", fontsize=11)
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
         _tidy(axes)
     if unfinished.any():
         column[0].legend(frameon=False)
@@ -105,7 +105,7 @@ def _draw_cell(axes: Axes, report: Report, scenario: Scenario) -> None:
         *drawing.routes(robot, carries[-1:], figures.TRACE, 0.008),
         *drawing.incorrect(robot, misses),
     )
-    postures = np.vstack([joints, *carries[-1:]])
+    postures = np.vstack([joints, *carries[-1:], *misses[-drawing.MAX_INCORRECT :]])
     Still(axes, *drawing.viewpoint(cell, postures)).draw(subject, drawn)
     names = LEGEND | {EARLIER: "earlier carries", figures.TRACE: "last carry"}
     used = dict.fromkeys(figure.colour for figure in drawn if figure.colour in names)

@@ -11,10 +11,10 @@ from scipy.spatial import ConvexHull
 from cmax_ros.arm.exact.bodies import pybullet
 from cmax_ros.arm.meshes import triangles
 from cmax_ros.arrays import Array
+from cmax_ros.view.drawing import FIELD_OF_VIEW
 from cmax_ros.view.figures import TEXT, Dots, Figure, Lines, Solid
 
 WIDTH, HEIGHT = 1400, 1100  # pixels
-FIELD_OF_VIEW = 32.0  # degrees, from top to bottom
 NEAR, FAR = 0.05, 100.0  # m
 POINTS_PER_METRE = 330  # turns a figure's width into matplotlib's unit
 HIDDEN = 0.3  # opacity of what lies behind something else
@@ -27,7 +27,9 @@ class Still:
     def __init__(self, axes: Axes, eye: Array, target: Array) -> None:
         self._axes = axes
         self._view = pybullet.computeViewMatrix(eye, target, [0, 0, 1])
-        self._lens = pybullet.computeProjectionMatrixFOV(FIELD_OF_VIEW, WIDTH / HEIGHT, NEAR, FAR)
+        self._lens = pybullet.computeProjectionMatrixFOV(
+            np.degrees(FIELD_OF_VIEW), WIDTH / HEIGHT, NEAR, FAR
+        )
         self._light = (eye - target) / np.linalg.norm(eye - target) + [0.2, -0.5, 0.9]
         self._depth = np.full((HEIGHT, WIDTH), FAR)
 
