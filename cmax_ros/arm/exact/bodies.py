@@ -81,6 +81,7 @@ def load_piece(client: int, shape: Shape, points: Array) -> int:
         ),
         basePosition=pose[:3, 3],
         baseOrientation=quaternion(pose),
+        useMaximalCoordinates=True,  # a plain rigid body, which is much cheaper to step past
         physicsClientId=client,
     )
     return int(body)
