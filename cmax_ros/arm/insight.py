@@ -95,6 +95,11 @@ class Insight:
         self._refit()
 
     @property
+    def improving(self) -> bool:
+        """Whether to take small risks for a shorter route: in practice, once one has worked."""
+        return SETTLING_CYCLES < self.practice < PRACTICE_CYCLES - 1
+
+    @property
     def hypotheses(self) -> list[Hypothesis]:
         """Those that steer the arm, likeliest first."""
         return self._assumed + (self._fit() if self.steers else [])

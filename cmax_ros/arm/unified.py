@@ -20,9 +20,7 @@ from cmax_ros.arm.experience import EdgeKey
 from cmax_ros.arm.insight import (
     DOOMED,
     FAILURE_PRICE,
-    PRACTICE_CYCLES,
     SAFE,
-    SETTLING_CYCLES,
     Insight,
 )
 from cmax_ros.arm.joint_paths import key, resample
@@ -36,6 +34,7 @@ from cmax_ros.planning import AdaptiveCmaxPP
 from cmax_ros.planning.choice import Arbiter
 
 NOVELTY, NOVELTY_IN_PRACTICE = 0.1, 0.005  # risk of any untried route, once something has failed
+PRACTICE_PRICE = 3.0  # rad that a failure is worth while routes are being improved for good
 MARGINAL = 0.2  # risk of an edge that worked against the odds
 ALPHA_FLOOR, PROBES = 2.0, 1
 ROADMAP_EDGES = 400  # the newest proven edges
@@ -112,7 +111,7 @@ class Unified:
 
     def _alpha(self, _: int) -> float:
         """Probe only in practice, once the cautious route has had two cycles to prove itself."""
-        return 1.0 if SETTLING_CYCLES < self._insight.practice < PRACTICE_CYCLES - 2 else math.inf
+        return 1.0 if self._insight.improving else math.inf
 
     def _recall(self, query: _Query) -> Route | None:
         if self._version != self._insight.version or len(self._routes) > KEPT_ROUTES:
@@ -138,8 +137,9 @@ class Unified:
             if conviction:
                 failing.append(link)
 
+        price = PRACTICE_PRICE if insight.improving else FAILURE_PRICE
         agent = AdaptiveCmaxPP(
-            roadmap, 10 * ROADMAP_EDGES, penalty=lambda _, link: FAILURE_PRICE * link.risk()
+            roadmap, 10 * ROADMAP_EDGES, penalty=lambda _, link: price * link.risk()
         )
         for state, action in failing:
             agent.observe(state, action, state)  # after backing off, it leads nowhere

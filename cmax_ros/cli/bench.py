@@ -1,12 +1,12 @@
 """`cmax bench`: run a benchmark, then print, plot and report its figures."""
 
-import os
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import typer
 
+from cmax_ros.cli.outputs import check_writable
 from cmax_ros.errors import InputError
 
 
@@ -19,6 +19,13 @@ class Benchmark(NamedTuple):
 
 
 BENCHMARKS = {
+    "cells": Benchmark("cells.folder", "Every agent on the shipped cells, or DIR's", "optional"),
+    "fresh-cells": Benchmark("cells.fresh", "The same on new draws, kept in DIR", "optional"),
+    "adverse-cells": Benchmark("cells.adverse", "Poor feedback, and faults with no explanation"),
+    "speed": Benchmark("speed", "Edge checks against PyBullet, and the search against heapq"),
+    "motionbenchmaker": Benchmark(
+        "motionbenchmaker", "The public planning problems in DIR, against OMPL", folder="required"
+    ),
     "toms": Benchmark("studies.toms", "Task-aware model search on a mountain car with a rock"),
     "gridworld": Benchmark("thesis.gridworld", "CMAX on a grid with ice or obstacles"),
     "icy-track": Benchmark("thesis.icy_track", "CMAX, CMAX++ and A-CMAX++ over laps of a track"),
@@ -63,7 +70,11 @@ def bench(
     """Run a benchmark. If it is interrupted, the same command resumes it."""
     benchmark = _choose(name, folder)
     plot = plot or (report.parent / f"{report.stem}.png" if report else Path(f"bench-{name}.png"))
-    _check_outputs(report, plot)
+    if report:
+        check_writable(report)
+    check_writable(plot, report)
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
     try:
         from cmax_ros.bench.harness import Bench, output, trials
 
@@ -102,18 +113,3 @@ def _choose(name: str, folder: Path | None) -> Benchmark:
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     return benchmark
-
-
-def _check_outputs(report: Path | None, plot: Path) -> None:
-    """Refuse now what would fail only after the trials have run."""
-    for path in filter(None, (report, plot)):
-        if path.is_dir():
-            raise InputError(f"cannot write {path}: it is a folder")
-        if not path.parent.is_dir():
-            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(f"cannot write {path}: permission denied")
-    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
-    if report and report.resolve() == plot.resolve():
-        raise InputError(f"the report and the plot cannot both be {plot}")

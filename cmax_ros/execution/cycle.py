@@ -30,6 +30,7 @@ class Cycle:
         self._mover, self._navigator, self._insight = mover, navigator, insight
         self._phase, self._rated_payload = phase, rated_payload
         self._entered: Approach | None = None  # the line that the tool is on
+        self._opened = False
         self._turned = False  # the grasp in use
         self._intended: tuple[int, Options] | None = None  # the place chosen with it, and when
 
@@ -44,6 +45,9 @@ class Cycle:
         """Return with the part held above its stand."""
         mover, navigator, unreachable = self._mover, self._navigator, set[bytes]()
         self._phase("reach")
+        if not self._opened:
+            mover.release()  # fingers that were shut on nothing at start-up
+            self._opened = True
         while True:
             options = self._choose_grasp(cell, stands, unreachable, then_place)
             approach = options.at(mover.at)

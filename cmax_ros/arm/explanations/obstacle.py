@@ -24,6 +24,8 @@ from cmax_ros.arrays import Array, JointPath
 
 DRAWS, KEPT = 60_000, 2500  # boxes tried for each contact, and kept of those that touch
 TOUCH = 0.008  # m; how exactly the arm's surface is known
+GRAZE = 0.003  # m; a motion that passes nearer than this is taken to hit
+SHRINK = 0.012  # m off each side of a box, since routes add a clearance of their own
 SIZES = (0.03, 0.9)  # m; sides are log-uniform between these
 SQUARE, STANDING = 0.75, 0.8  # prior chances of facing the base's axes, and of reaching the floor
 ONE_CAUSE = 40.0  # how much likelier a box is for each further contact that it explains
@@ -186,7 +188,7 @@ class Obstructed(Hypothesis):
         self.diagnosis = Diagnosis("obstacle", text, volume=volume)
 
     def risk(self, path: JointPath, load: Part | None) -> float:
-        hit = self._surface(load).gaps(path, self._boxes, TOUCH, TOUCH + 1e-4) <= TOUCH
+        hit = self._surface(load).gaps(path, self._boxes, GRAZE, GRAZE + 1e-4) <= GRAZE
         return float(self._worlds[:, hit].any(axis=1).mean())
 
     def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
@@ -196,7 +198,9 @@ class Obstructed(Hypothesis):
             gaps = [self._surface(load).gaps(end[None], self._boxes, 0.0, 1.0) for end in ends]
             avoidable &= max((gap > 2 * TOUCH for gap in gaps), key=np.count_nonzero)
         avoided = (avoidable & self._worlds[count : 2 * count].any(axis=0) for count in AVOIDED)
-        return [Caution(obstacles=tuple(map(_shape, self._boxes[each]))) for each in avoided]
+        cores = self._boxes.copy()
+        cores[:, 3:6] -= SHRINK
+        return [Caution(obstacles=tuple(map(_shape, cores[each]))) for each in avoided]
 
     def _most_typical(self) -> Array:
         """Return the box that is nearest to all the others."""
