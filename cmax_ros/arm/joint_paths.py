@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cmax_ros.arrays import Array, JointPath
+from cmax_ros.arrays import Array, JointPath, Joints
 
 
 def distances(path: JointPath) -> Array:
@@ -20,6 +20,12 @@ def resample(path: JointPath, spacing: float) -> JointPath:
     travelled = distances(path)
     stations = np.linspace(0.0, travelled[-1], int(np.ceil(travelled[-1] / spacing)) + 1)
     return np.column_stack([np.interp(stations, travelled, joint) for joint in path.T])
+
+
+def matching(joints: Joints, goals: JointPath) -> int | None:
+    """Return the index of the goal that `joints` is at, but for whole turns of any joint."""
+    apart = np.abs((goals - joints + np.pi) % (2 * np.pi) - np.pi).max(axis=1, initial=0.0)
+    return int(apart.argmin()) if len(goals) and apart.min() < 1e-4 else None
 
 
 def key(joints: Array) -> bytes:

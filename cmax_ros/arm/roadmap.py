@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cmax_ros.arm.joint_paths import key, length
-from cmax_ros.arrays import Array, JointPath
+from cmax_ros.arm.joint_paths import key, length, matching
+from cmax_ros.arrays import Array, JointPath, Joints
 
 SOURCE, GOAL = b"source", b"goal"
 FREE_STEP = 1e-9  # the search wants positive costs
@@ -29,16 +29,17 @@ class Roadmap:
     def __init__(
         self, starts: JointPath, start_costs: Array, goals: JointPath, goal_costs: Array
     ) -> None:
+        self._goals, self._goal_costs = goals, goal_costs
         self._links: defaultdict[bytes, list[Link]] = defaultdict(list)
         for start, cost in zip(starts, start_costs, strict=True):
             self._links[SOURCE].append(Link(key(start), start[None], cost + FREE_STEP))
-        for goal, cost in zip(goals, goal_costs, strict=True):
-            self._links[key(goal)].append(Link(GOAL, goal[None], cost + FREE_STEP))
+            self._note_goal(start)
 
     def add(self, path: JointPath, risk: Callable[[], float] = float) -> tuple[bytes, Link]:
         """Add `path` as one action, and return its state and itself."""
         link = Link(key(path[-1]), path, length(path) + FREE_STEP, risk)
         self._links[key(path[0])].append(link)
+        self._note_goal(path[-1])
         return key(path[0]), link
 
     def actions(self, state: bytes) -> list[Link]:
@@ -55,6 +56,11 @@ class Roadmap:
 
     def heuristic(self, state: bytes) -> float:
         return 0.0
+
+    def _note_goal(self, joints: Joints) -> None:
+        links, goal = self._links[key(joints)], matching(joints, self._goals)
+        if goal is not None and all(link.target != GOAL for link in links):
+            links.append(Link(GOAL, joints[None], self._goal_costs[goal] + FREE_STEP))
 
 
 def join(links: list[Link]) -> JointPath:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from cmax_ros.arm.insight import DOOMED, FAILURE_PRICE, Insight
-from cmax_ros.arm.joint_paths import key
+from cmax_ros.arm.joint_paths import key, matching
 from cmax_ros.arm.routing import Ends
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import InputError
@@ -29,11 +29,11 @@ class Options:
 
     def at(self, joints: Joints) -> Approach | None:
         """Return the approach that starts at `joints`, but for whole turns of continuous joints."""
-        turns = 2 * np.pi * np.round((joints - self.ends.joints) / (2 * np.pi))
-        for approach, turn in zip(self.approaches, turns, strict=True):
-            if np.abs(approach.above + turn - joints).max() < 1e-4:
-                return Approach(approach.down + turn) if turn.any() else approach
-        return None
+        if not self.approaches or (index := matching(joints, self.ends.joints)) is None:
+            return None
+        approach = self.approaches[index]
+        turns = np.round((joints - approach.above) / (2 * np.pi))
+        return Approach(approach.down + 2 * np.pi * turns) if turns.any() else approach
 
     def only(self, approach: Approach) -> "Options":
         return Options([approach], Ends.free(approach.above[None]), self.doubt)

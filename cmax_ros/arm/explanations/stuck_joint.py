@@ -63,7 +63,7 @@ class Stuck(Hypothesis):
         self.pinned = pinned
         names = [robot.joint_names[joint] for joint in pinned]
         text = "; ".join(
-            f"{name} is stuck at {value:.3f} {'m' if robot.prismatic[joint] else 'rad'}"
+            f"{name} is stuck at {value:z.3f} {'m' if robot.prismatic[joint] else 'rad'}"
             for name, (joint, value) in zip(names, pinned.items(), strict=True)
         )
         self.diagnosis = Diagnosis("stuck_joint", text, names[0])
