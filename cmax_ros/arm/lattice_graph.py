@@ -154,7 +154,7 @@ def _serve(
             optimistic, cautious = surcharges(prices, depth, repeats)
             edge.cost[search.OPTIMISTIC] += optimistic
             edge.cost[search.CAUTIOUS] += cautious
-            edge.incorrect = depth > 0
+            edge.incorrect = repeats > 0
 
 
 @_borrowing

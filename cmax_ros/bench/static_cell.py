@@ -16,16 +16,15 @@ from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.joint_paths import key, length, resample
 from cmax_ros.arm.routing import Router
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.scene import parse_obstacles
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import JointPath, Joints, Pose
 from cmax_ros.execution.task_settings import TaskSettings
-from cmax_ros.sim.truth import read_truth
+from cmax_ros.sim.truth import hidden_shapes, read_truth
 
 RAISE = 0.1  # m
 GOALS = 30
-MAX_ROUTES = 150  # for one leg of a cycle
+MAX_ROUTES = 60  # for one leg of a cycle
 
 
 @dataclass
@@ -54,13 +53,13 @@ class StaticCell:
     def __init__(self, scenario: Scenario, seed: int = 0) -> None:
         cell, truth = scenario.cell, read_truth(scenario)
         self.robot, self.part = cell.robot, cell.part
-        hidden = parse_obstacles(truth.hidden_obstacles, scenario.path.parent)
+        hidden = hidden_shapes(scenario, truth)
         rated = zip(self.robot.joint_names, self.robot.effort, strict=True)
         limits = np.array([truth.effort_limits.get(name, effort) for name, effort in rated])
         self.checkers, self._truths = {}, {}
         for load, mass in ((None, 0.0), (cell.part, truth.object_mass or cell.part.mass)):
             checker = Checker(self.robot, cell.obstacles, load, TaskSettings().clearance)
-            caution = Caution(tuple(hidden), (TorqueBound(mass, limits),))
+            caution = Caution(hidden, (TorqueBound(mass, limits),))
             self.checkers[load] = checker
             self._truths[load] = checker.replace(clearance=0.0, caution=caution)
         picks, places = (

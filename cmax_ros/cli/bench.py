@@ -19,6 +19,7 @@ class Benchmark(NamedTuple):
 
 
 BENCHMARKS = {
+    "sweep": Benchmark("sweep", "The lattice agents' step, δ, K and α floor"),
     "cells": Benchmark("cells.folder", "Every agent on the shipped cells, or DIR's", "optional"),
     "fresh-cells": Benchmark("cells.fresh", "The same on new draws, kept in DIR", "optional"),
     "adverse-cells": Benchmark("cells.adverse", "Poor feedback, and faults with no explanation"),
