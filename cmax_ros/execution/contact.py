@@ -59,6 +59,7 @@ class ContactGuard:
             allowed[_near_ends(sent, robot)[samples]] = np.inf
         allowed[:, np.isnan(motion.efforts).any(axis=0)] = np.inf  # the model expects nothing
         self._allowed, self._velocities = allowed, sent.velocities[samples]
+        self._loaded = motion.load is not None
         self._recent: deque[tuple[float, Joints]] = deque()
 
     def fires(self, phase: float, efforts: Joints) -> bool:
@@ -68,15 +69,17 @@ class ContactGuard:
         while len(recent) > 2 and phase - recent[0][0] > WINDOW:
             recent.popleft()
         row = min(max(int(phase / GRID), 0), len(self._allowed) - 1)
-        rise = efforts - recent[0][1]
-        if not (np.abs(rise) > self._allowed[row]).any():
+        then, before = recent[0]
+        rise, allowed = efforts - before, self._allowed[row]
+        if not (np.abs(rise) > allowed).any():
             return False
-        if phase - recent[0][0] > WINDOW:  # slow or dropped feedback: allow for the whole gap
-            first = min(max(int(recent[0][0] / GRID), 0), row)
-            rows = self._allowed[first : row + 1][:: -round(WINDOW / GRID)]
-            if not (np.abs(rise) > rows.sum(axis=0)).any():
-                return False
-        return bool(rise @ self._velocities[row] > 0)
+        if phase - then > WINDOW:  # slow or dropped feedback: allow for the whole gap
+            first = min(max(int(then / GRID), 0), row)
+            allowed = self._allowed[first : row + 1][:: -round(WINDOW / GRID)].sum(axis=0)
+        sudden = np.abs(rise) > allowed
+        if self._loaded:  # a saturated joint that has caught up eases off just as suddenly
+            sudden &= (np.abs(efforts) > np.abs(before)) | (efforts * before < 0)
+        return bool(sudden.any() and rise @ self._velocities[row] > 0)
 
 
 def _near_ends(path: Trajectory, robot: Robot) -> Array:

@@ -17,6 +17,7 @@ from cmax_ros.execution.watch import STILL, Watch
 
 STRAY = 0.5  # rad; a saturated joint may trail a retreat by this much, until its load eases
 SAG = 0.05  # rad; a retreat that ends this near is done, however small ξ is
+MARGIN = 0.9  # share of the torque at the onset that a haven may need
 SLOWEST = 0.05  # share of the joint limits
 
 
@@ -34,17 +35,22 @@ class Retreat:
         cls, watch: Watch, blame: Blame, robot: Robot, settings: ExecutorSettings
     ) -> "Retreat":
         """Aim at the last waypoint that is well short of the onset, else the motion's start."""
-        sent, onset = watch.sent, watch.sent.position(blame.phase)
-        passed = [
-            float(time)
-            for time in watch.motion.waypoint_times[1 : blame.edge + 1]
-            if time <= blame.phase
-            and np.abs(sent.position(time) - onset).max() >= settings.back_off_distance
-        ]
+        sent, miss, load = watch.sent, blame.miss, watch.motion.load
+        times = watch.motion.waypoint_times[1 : blame.edge + 1]
+        places = rows_at(sent.times, sent.positions, times)
+        safe = np.abs(places - miss.onset).max(axis=1) >= settings.back_off_distance
+        if len(times) and miss.trigger != "contact":
+            # It may be an overload, and a state that was passed at speed may not hold at rest.
+            masses = [0.0] if load is None else [load.mass, load.mass + settings.unknown_payload]
+            for mass in masses:
+                too_much = robot.torques(miss.onset, miss.velocity, miss.acceleration, mass)
+                needed = robot.torques(places, payload=mass)[:, miss.joint]
+                safe &= np.abs(needed) <= MARGIN * abs(too_much[miss.joint]) + 1e-6
+        passed = times[safe & (times <= blame.phase)].tolist()
         fastest = float((np.abs(sent.velocities) / robot.velocity).max())
         speed = min(max(fastest, SLOWEST), settings.back_off_speed)
         stopped = min(max(float(watch.log().phases[-1]), 0.0), sent.duration)
-        return cls(sent, stopped, (*passed[-1:], 0.0), speed)
+        return cls(sent, stopped, (*passed[-1:], 0.0, 0.0), speed)
 
     def starts_near(self, positions: Joints) -> bool:
         """Say whether the arm is still where it missed, and has not been moved by hand since."""
@@ -53,10 +59,10 @@ class Retreat:
 
     def run(self, follower: Follower, robot: Robot, xi: float) -> Joints:
         """Back off, and return where the arm came to rest. Raises TaskError on a fault."""
-        feedback, stopped = follower.feedback, self.stopped
+        feedback = follower.feedback
         for haven in self.havens:
             start = feedback.read().positions
-            way = self._way(start, haven, stopped, robot)
+            way = self._way(start, haven, robot)
 
             def strays(reading: Reading, way: Trajectory = way) -> bool:
                 error = reading.positions - way.position(reading.progress - follower.latency)
@@ -66,7 +72,6 @@ class Retreat:
             _raise_if_stopped(feedback.trace[-1])
             if rest is not None and np.abs(rest - way.positions[-1]).max() <= max(xi, SAG):
                 return rest
-            stopped = haven if rest is not None else stopped
 
         # The arm cannot get back. Stop pushing, and find out whether it moves at all.
         rest = follower.hold()
@@ -74,9 +79,9 @@ class Retreat:
             raise unresponsive()
         return rest
 
-    def _way(self, start: Joints, haven: float, stopped: float, robot: Robot) -> Trajectory:
+    def _way(self, start: Joints, haven: float, robot: Robot) -> Trajectory:
         """Join the path where it is nearest: a blocked arm is behind its command."""
-        times = np.linspace(haven, max(stopped, haven), 200)
+        times = np.linspace(haven, max(self.stopped, haven), 200)
         nearest = np.linalg.norm(
             rows_at(self.sent.times, self.sent.positions, times) - start, axis=1
         )

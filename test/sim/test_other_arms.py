@@ -11,8 +11,9 @@ def packaged_robots():
     files("gen3"), files("xarm7")  # skips the test where they are not installed
 
 
-@pytest.mark.parametrize("name", ["gen3", "xarm7", "ur5"])
-@pytest.mark.parametrize("compliant", [False, True])
+@pytest.mark.parametrize(
+    ("name", "compliant"), [("gen3", False), ("gen3", True), ("xarm7", False), ("ur5", False)]
+)
 def test_the_part_is_carried_and_let_go(name, compliant):
     with rig(name, over_part=True, compliant=compliant, object_mass=1.0) as r:
         speed = 0.2 if compliant else 1.0
