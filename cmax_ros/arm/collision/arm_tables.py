@@ -9,7 +9,7 @@ import numpy as np
 
 from cmax_ros.arm.collision import self_pairs, tables
 from cmax_ros.arm.collision.spheres import cover, enclosing_ball
-from cmax_ros.arm.collision.tables import MAX_JOINTS, SKIN, table
+from cmax_ros.arm.collision.tables import BODIES, MAX_JOINTS, SKIN, table
 from cmax_ros.arm.meshes import hulls
 from cmax_ros.arm.robot import Link, Robot
 from cmax_ros.arm.shapes import Part
@@ -40,8 +40,7 @@ def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) 
         for vertices, _ in (hull for shape in link.shapes for hull in hulls(shape)):
             bodies[link.joint + 1].append(_Piece(sum(map(len, bodies)), link.name, vertices))
 
-    joints = zip(tables.frame(chain.origins), robot.prismatic, chain.masses, chain.centres)  # noqa: B905
-    contents = {"joints": table("joints", list(joints)), **_solid_tables(robot, bodies)}
+    contents = {"joints": _joint_table(robot, bodies), **_solid_tables(bodies)}
     exempt = robot.disabled | {frozenset((_PART, link)) for link in robot.touch_links}
     candidates = {
         (inner, outer): [
@@ -54,15 +53,25 @@ def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) 
     return contents | self_pairs.pair_tables(robot, contents, candidates)
 
 
-def _solid_tables(robot: Robot, bodies: list[list[_Piece]]) -> dict[str, bytes]:
+def _joint_table(robot: Robot, bodies: list[list[_Piece]]) -> bytes:
+    chain, reach = robot.chain, np.zeros((len(bodies) - 1, BODIES))
+    for body, pieces in enumerate(bodies):
+        reach[:body, body] = _reach(robot, body, _points(pieces))
+    columns = tables.frame(chain.origins), robot.prismatic, chain.masses, chain.centres
+    return table("joints", list(zip(*columns, reach.reshape(len(reach), 2, -1), strict=True)))
+
+
+def _points(pieces: list[_Piece]) -> Array:
+    return np.vstack([piece.vertices for piece in pieces] or [np.zeros(3)])
+
+
+def _solid_tables(bodies: list[list[_Piece]]) -> dict[str, bytes]:
     body_rows: list[tuple[Any, ...]] = []
     piece_rows: list[tuple[Any, ...]] = []
     sphere_rows: list[tuple[Any, ...]] = []
     vertex_rows = tables.VertexRows()
-    for body, pieces in enumerate(bodies):
-        points = np.vstack([piece.vertices for piece in pieces] or [np.zeros(3)])
-        run = len(piece_rows), len(piece_rows) + len(pieces)
-        body_rows.append((*_ball(points), *run, tables.per_joint(_reach(robot, body, points))))
+    for pieces in bodies:
+        body_rows.append((*_ball(_points(pieces)), len(piece_rows), len(piece_rows) + len(pieces)))
         for piece in pieces:
             balls = cover(piece.vertices)
             run = len(sphere_rows), len(sphere_rows) + len(balls)

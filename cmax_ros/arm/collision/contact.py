@@ -5,6 +5,7 @@ Ever finer bounds go first: a body's ball, a convex piece's ball, the piece's co
 last the piece itself. A stretch is then blocked, or free throughout, or must be split.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +35,10 @@ from cmax_ros.arm.collision.lanes import (
     WIDTH,
     Lanes,
     below,
+    floats,
     inner,
     lane,
+    least_lane,
     lowest_bit,
     maximum,
     minimum,
@@ -43,9 +46,11 @@ from cmax_ros.arm.collision.lanes import (
     traced,
     with_lane,
 )
-from cmax_ros.arm.collision.tables import BODIES, SKIN, Pointer, Record
+from cmax_ros.arm.collision.tables import BODIES, MAP_CELLS, SKIN, Pointer, Record
 
 BLOCKED = -1
+FEW_BLOCKS = 3
+LAST_CELL = MAP_CELLS - 1
 LEAST_DIP = 0.0004  # m; see `_floor`
 SELF_SHARE = 0.5  # of the clearance, kept between the arm's own links
 WORTH_SPLITTING = 0.004  # m of room beyond the clearance, below which the exact test is cheaper
@@ -57,10 +62,13 @@ class Probe(NamedTuple):
     handle: Pointer
     start: Pointer
     step: Pointer  # the edge's end minus its start
-    travel: Pointer  # [BODIES * outer + inner]: m that `outer` moves, at most, seen from `inner`
+    travel: (
+        Pointer  # floats [BODIES * inner + outer]: m that `outer` moves, at most, seen from `inner`
+    )
     frames: Pointer  # of each body
     centres: Pointer  # of each body's ball
-    half: Pointer  # [0]: half of each stretch's length, as a share of the edge
+    middle: Pointer  # [0]: of each stretch, as a share of the edge
+    half: Pointer  # [0]: half of its length
     splits: Pointer  # [0]: into how many parts each stretch must be cut
 
 
@@ -73,6 +81,12 @@ def _floor(clearance: Any) -> Any:
 @traced
 def _needed(clearance: Any, slack: Lanes) -> Lanes:
     return maximum(slack + _floor(clearance), clearance)
+
+
+@inner
+def _travel(probe: Probe, viewer: int, body: int) -> Lanes:
+    """Bound how far any point of `body` moves from the middle of each stretch to its ends."""
+    return probe.half[0] * floats(probe.travel)[BODIES * viewer + body]
 
 
 @inner
@@ -134,27 +148,28 @@ def _settle(
 
     # Within a stretch a point moves by its velocity, plus a bend that its acceleration bounds.
     velocity, spin, turn = _twist(probe, viewer, body, place(probe.frames[body], piece.centre))
-    travel = half * probe.travel[BODIES * body + viewer]
+    travel = _travel(probe, viewer, body)
     bend = travel * half * turn
     slack = minimum((norm(velocity) + norm(spin) * piece.radius) * half + bend, travel)
     doubts &= below(gap, _needed(clearance, slack))
 
     vertices = tables.piece_vertices(handle)[piece.first_vertex : piece.end_vertex]
     poses, floor, outcome = relative(home, probe.frames[body]), _floor(clearance), 0
+    nearest = least_lane(gap)  # is tested first, as the likeliest to be blocked
+    axis = minus(place(lane(poses, nearest), piece.centre), middle)
+    axis = minus(axis, scaled(_clamped(axis, extents), 0.999))  # each lane starts from the last's
     while doubts:
-        k = lowest_bit(doubts)
-        doubts &= doubts - 1
+        k = nearest if doubts >> nearest & 1 else lowest_bit(doubts)
+        doubts ^= 1 << k
         distance, approach = lane(gap, k), lane(slack, k)
         if distance < clearance + WORTH_SPLITTING:
             pose = lane(poses, k)
-            guess = minus(place(pose, piece.centre), middle)
-            guess = minus(guess, scaled(_clamped(guess, extents), 0.999))
             near, far = clearance + margin, _needed(clearance, approach) + margin
-            distance, normal = separation(vertices, pose, kind, extents, hull, guess, near, far)
+            distance, axis = separation(vertices, pose, kind, extents, hull, axis, near, far)
             if distance < near:
                 return BLOCKED
             distance -= margin
-            normal = rotate(lane(home, k), normal)  # only motion along it can close the gap
+            normal = rotate(lane(home, k), axis)  # only motion along it can close the gap
             speed = abs(dot(lane(velocity, k), normal))
             speed += norm(cross(lane(spin, k), normal)) * piece.radius
             approach = min(approach, speed * lane(half, k) + lane(bend, k))
@@ -199,33 +214,42 @@ def _against_obstacle(
 
 
 @inner
+def _obstacles_near(handle: Pointer, group: int, box: Any) -> int:
+    """Return a bit for each of a group's 64 obstacles whose box overlaps `box`."""
+    blocks, near = tables.blocks(handle), 0
+    candidates = (1 << len(blocks)) - 1  # testing a few blocks is quicker than choosing among them
+    if len(blocks) > FEW_BLOCKS:
+        candidates = below(box_gaps(tables.groups(handle)[group].corners, box), 0.0)
+    while candidates:
+        block = lowest_bit(candidates)
+        candidates &= candidates - 1
+        near |= below(box_gaps(blocks[WIDTH * group + block].corners, box), 0.0) << WIDTH * block
+    return near
+
+
+@inner
 def scene_contacts(probe: Probe, suspects: int, live: int, clearance: float) -> int:
     """Test the bodies with a bit in `suspects`. Return BLOCKED, or the bits still in doubt."""
     handle = probe.handle
     bodies, obstacles = tables.bodies(handle), tables.obstacles(handle)
-    groups, blocks = tables.groups(handle), tables.blocks(handle)
     doubtful = 0
     for body in range(len(bodies) - 1, 0, -1):  # the tool's end is the likeliest to hit
         if not suspects >> body & 1:
             continue
-        needed = _needed(clearance, probe.half[0] * probe.travel[BODIES * body])
+        needed = _needed(clearance, _travel(probe, 0, body))
         centre, radius = probe.centres[body], needed + bodies[body].radius
         box = enclose(centre, radius)
-        for group in range(len(groups)):
-            near_blocks = below(box_gaps(groups[group].corners, box), 0.0)
-            while near_blocks:
-                block = WIDTH * group + lowest_bit(near_blocks)
-                near_blocks &= near_blocks - 1
-                near = below(box_gaps(blocks[block].corners, box), 0.0)
-                while near:
-                    index = WIDTH * block + lowest_bit(near)
-                    near &= near - 1
-                    local = unplace(obstacles[index].pose, centre)
-                    if below(_obstacle_distance(obstacles[index], local), radius):
-                        outcome = _against_obstacle(probe, body, index, needed, live, clearance)
-                        if outcome == BLOCKED:
-                            return BLOCKED
-                        doubtful |= outcome << body
+        for group in range(len(tables.groups(handle))):
+            near = _obstacles_near(handle, group, box)
+            while near:
+                index = WIDTH * WIDTH * group + lowest_bit(near)
+                near &= near - 1
+                local = unplace(obstacles[index].pose, centre)
+                if below(_obstacle_distance(obstacles[index], local), radius):
+                    outcome = _against_obstacle(probe, body, index, needed, live, clearance)
+                    if outcome == BLOCKED:
+                        return BLOCKED
+                    doubtful |= outcome << body
     return doubtful
 
 
@@ -269,6 +293,40 @@ def _against_body(probe: Probe, pair: Record, slack: Lanes, live: int, wanted: f
 
 
 @inner
+def _may_touch(probe: Probe, chart: Record, middle: float, half: float) -> bool:
+    """Look a stretch of the edge up in a pair's map."""
+    first_row, rows = _cells_crossed(probe, chart, 0, middle, half)
+    first_column, columns = _cells_crossed(probe, chart, 1, middle, half)
+    bits = 0
+    for row in range(first_row, first_row + rows):
+        bits |= chart.touching[row & LAST_CELL]
+    shift = first_column & LAST_CELL
+    bits = np.uint64(bits) >> np.uint64(shift) | np.uint64(bits << (-shift & LAST_CELL))
+    return bits << np.uint64(MAP_CELLS - columns) != 0
+
+
+@inner
+def _cells_crossed(
+    probe: Probe, chart: Record, axis: int, middle: float, half: float
+) -> tuple[int, int]:
+    step = probe.step[chart.joints[axis]]
+    value = probe.start[chart.joints[axis]] + middle * step
+    first = math.floor((value - half * abs(step)) * chart.scales[axis])
+    last = math.floor((value + half * abs(step)) * chart.scales[axis])
+    return first, min(last - first + 1, MAP_CELLS)
+
+
+@inner
+def _mapped_as_touching(probe: Probe, chart: Record, lanes: int) -> int:
+    if not _may_touch(probe, chart, 0.5, 0.5):
+        return 0
+    for k in range(WIDTH):
+        if not _may_touch(probe, chart, lane(probe.middle[0], k), lane(probe.half[0], k)):
+            lanes &= ~(1 << k)
+    return lanes
+
+
+@inner
 def self_contacts(probe: Probe, suspects: int, live: int, clearance: float) -> int:
     """Test each suspect body against those nearer the base. Return as `scene_contacts` does."""
     bodies, pairs = tables.bodies(probe.handle), tables.body_pairs(probe.handle)
@@ -278,15 +336,14 @@ def self_contacts(probe: Probe, suspects: int, live: int, clearance: float) -> i
         pair = pairs[p]
         if not suspects >> pair.outer & 1:
             continue
-        first = probe.start[pair.joint]
-        last = first + probe.step[pair.joint]
-        if pair.lower <= min(first, last) and max(first, last) <= pair.upper:
-            continue
-        slack = probe.half[0] * probe.travel[BODIES * pair.outer + pair.inner]
+        slack = _travel(probe, pair.inner, pair.outer)
         radius = _needed(clearance, slack) + (bodies[pair.inner].radius + bodies[pair.outer].radius)
         offset = minus(probe.centres[pair.outer], probe.centres[pair.inner])
-        if below(dot(offset, offset), radius * radius):
-            outcome = _against_body(probe, pair, slack, live, clearance)
+        near = below(dot(offset, offset), radius * radius) & live
+        if near and pair.map >= 0:
+            near = _mapped_as_touching(probe, tables.maps(probe.handle)[pair.map], near)
+        if near:
+            outcome = _against_body(probe, pair, slack, near, clearance)
             if outcome == BLOCKED:
                 return BLOCKED
             doubtful |= outcome << pair.outer

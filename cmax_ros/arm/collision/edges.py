@@ -8,16 +8,18 @@ from numba import types
 
 from cmax_ros.arm.collision import contact, posture, tables
 from cmax_ros.arm.collision.contact import BLOCKED, Probe
-from cmax_ros.arm.collision.geometry import place, spread_frame
+from cmax_ros.arm.collision.geometry import place, spread_frame, spread_vector
 from cmax_ros.arm.collision.lanes import (
     WIDTH,
     Lanes,
     below,
     borrowing,
+    greatest,
     inner,
     lane,
     lane_numbers,
     lowest_bit,
+    maximum,
     spread,
     stack,
     with_lane,
@@ -38,7 +40,7 @@ FIRST_STRETCH = 0.12  # m that the arm may travel, by the loosest bound, in a st
 POSTURE_STEP = 0.06  # rad between tests of torque and tilt
 LONGEST_TRAVEL = 1000.0  # m; a longer edge is refused
 QUEUE = 4096  # stretches that may wait; an edge that grazes so much as to need more is refused
-TRAVELS = BODIES * BODIES
+TRAVELS = 2 * BODIES
 
 
 @inner
@@ -71,23 +73,20 @@ def _check_posture(probe: Probe) -> int:
 
 
 @inner
-def _bound_travel(probe: Probe, start_is_free: int) -> tuple[float, int]:
-    """Fill in `probe.travel`. Return the longest, and a bit for each body that needs testing."""
-    bodies = tables.bodies(probe.handle)
-    longest, suspects = 0.0, 0
-    for body in range(1, len(bodies)):
-        travel = probe.travel[BODIES * body + body] = np.float32(0.0)
-        for j in range(body - 1, -1, -1):
-            travel += np.float32(abs(probe.step[j])) * bodies[body].reach[j]
-            probe.travel[BODIES * body + j] = travel
-        longest = max(longest, travel)
-        if travel > 0 or not start_is_free:
-            suspects |= 1 << body
-    return longest, suspects
+def _bound_travel(probe: Probe) -> tuple[float, int]:
+    """Fill in `probe.travel`. Return the longest, and a bit for each body that moves."""
+    joints = tables.joints(probe.handle)
+    first = second = spread(0.0)  # eight bodies each
+    for j in range(len(joints) - 1, -1, -1):
+        reach, step = spread_vector(joints[j].reach), abs(probe.step[j])
+        first, second = first + reach[0] * step, second + reach[1] * step
+        probe.travel[2 * j], probe.travel[2 * j + 1] = first, second
+    moving = below(0.0, first) | below(0.0, second) << WIDTH
+    return lane(greatest(maximum(first, second)), 0), moving
 
 
 @inner
-def _check_contacts(probe: Probe, longest: float, moving: int, clearance: float) -> int:
+def _check_contacts(probe: Probe, longest: float, suspects: int, clearance: float) -> int:
     """Test evenly spaced stretches, then the parts of those left in doubt, coarsest first."""
     bodies = tables.bodies(probe.handle)
     waiting = stack((0.0, 0.0, 0, 0), QUEUE)  # middle, half length, suspects for scene and self
@@ -96,7 +95,7 @@ def _check_contacts(probe: Probe, longest: float, moving: int, clearance: float)
     while sweep < sweeps or head < tail:
         if sweep < sweeps:
             t, half = _rake(sweep, sweeps), spread(0.5 / (WIDTH * sweeps - 1))
-            count, in_scene, in_self = WIDTH if longest > 0 else 1, moving, moving
+            count, in_scene, in_self = WIDTH if longest > 0 else 1, suspects, suspects
             sweep += 1
         else:
             t, half = spread(waiting[head % QUEUE][0]), spread(0.0)
@@ -110,7 +109,8 @@ def _check_contacts(probe: Probe, longest: float, moving: int, clearance: float)
         _pose_arm(probe, t)
         for body in range(len(bodies)):
             probe.centres[body] = place(probe.frames[body], bodies[body].centre)
-        probe.half[0], probe.splits[0], live = half, spread(0.0), (1 << count) - 1
+        probe.middle[0], probe.half[0], probe.splits[0] = t, half, spread(0.0)
+        live = (1 << count) - 1
         in_scene = contact.scene_contacts(probe, in_scene, live, clearance)
         if in_scene == BLOCKED:
             return tables.SCENE
@@ -145,16 +145,18 @@ def _edge_kernel(handle: Pointer, a: Pointer, b: Pointer, share: float, start_is
             a, b = (a, b) if a[j] < b[j] else (b, a)
             break
     frame, lanes = spread_frame(rules.base), spread(0.0)
-    step, travel = stack(0.0, BODIES), stack(np.float32(0.0), TRAVELS)
+    step, travel = stack(0.0, BODIES), stack(lanes, TRAVELS)
     frames, centres = stack(frame, BODIES), stack(frame[3], BODIES)
-    probe = Probe(handle, a, step, travel, frames, centres, stack(lanes, 1), stack(lanes, 1))
+    middle, half, splits = stack(lanes, 1), stack(lanes, 1), stack(lanes, 1)
+    probe = Probe(handle, a, step, travel, frames, centres, middle, half, splits)
     for j in range(count):
         step[j] = b[j] - a[j]
-    longest, moving = _bound_travel(probe, start_is_free)
+    longest, moving = _bound_travel(probe)
+    suspects = moving if start_is_free else -1
     if not longest < LONGEST_TRAVEL:
         return tables.LIMIT
     found = _check_posture(probe) if posture.has_posture_rules(handle) else FREE
-    return found or _check_contacts(probe, longest, moving, share * rules.clearance)
+    return found or _check_contacts(probe, longest, suspects, share * rules.clearance)
 
 
 @functools.cache

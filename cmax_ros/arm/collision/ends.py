@@ -25,7 +25,7 @@ class Ends(NamedTuple):
 
 
 class Terminals:
-    """The free ends among those offered, and the ends of escapes from those inside the clearance."""
+    """The free ends among those offered, and escapes from those inside the clearance."""
 
     def __init__(
         self, checker: Checker, offered: JointPath, costs: Array | None, random: np.random.Generator

@@ -107,12 +107,17 @@ def _series(square: Lanes, first_power: int) -> Lanes:
 
 
 @traced
-def turned(frame: Frame, angle: Lanes) -> Frame:
-    """Turn `frame` about its z axis. Halving the angle keeps the series within 1e-6."""
+def sine_and_cosine(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """Work on half the angle, which keeps the series within 1e-6."""
     half = (angle - rounded(angle * (1 / tau)) * tau) * 0.5
     half_sine = _series(half * half, 1) * half
     twice = half_sine + half_sine
-    sine, cosine = twice * _series(half * half, 0), 1.0 - twice * half_sine
+    return twice * _series(half * half, 0), 1.0 - twice * half_sine
+
+
+@traced
+def turned(frame: Frame, sine: Lanes, cosine: Lanes) -> Frame:
+    """Turn `frame` about its z axis."""
     x, y, z, origin = frame
     new_x = plus(scaled(x, cosine), scaled(y, sine))
     return new_x, minus(scaled(y, cosine), scaled(x, sine)), z, origin

@@ -19,12 +19,10 @@ from cmax_ros.arm.collision.geometry import (
     unrotate,
 )
 from cmax_ros.arm.collision.lanes import (
-    below,
-    greatest,
     if_below,
     inner,
     lane,
-    lowest_bit,
+    least_lane,
     maximum,
     spread,
 )
@@ -44,7 +42,7 @@ def _furthest_vertex(rows: Table, direction: Vector) -> Vector:
         best_row = if_below(best, height, row_number, best_row)
         best = maximum(height, best)
         row_number = row_number + 1.0
-    winner = lowest_bit(~below(best, greatest(best)))
+    winner = least_lane(0.0 - best)
     return lane(rows[int(lane(best_row, winner))].points, winner)
 
 

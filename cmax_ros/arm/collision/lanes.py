@@ -264,6 +264,23 @@ def greatest(lanes: Lanes) -> Lanes:
     return _across(maximum, lanes)
 
 
+@traced
+def least_lane(lanes: Lanes) -> Any:
+    """Return the index of the first smallest lane."""
+    builder = lanes.builder
+    return lowest_bit(_Value(builder, builder.not_(below(least(lanes), lanes).value)))
+
+
+@intrinsic
+def floats(typing_context: Any, pointer: Any) -> Any:
+    """View a run of lanes as the floats in them."""
+
+    def cast(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], _FLOAT.as_pointer())
+
+    return types.CPointer(types.float32)(pointer), cast
+
+
 @intrinsic(prefer_literal=True)
 def stack(typing_context: Any, example: Any, count: Any) -> Any:
     """Return unset room for a constant `count` of values like `example`, until the caller ends."""

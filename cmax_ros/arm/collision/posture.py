@@ -10,12 +10,13 @@ from cmax_ros.arm.collision.geometry import (
     plus,
     rotate,
     scaled,
+    sine_and_cosine,
     slid,
     spread_frame,
     turned,
 )
-from cmax_ros.arm.collision.lanes import Lanes, below, inner, magnitude, spread
-from cmax_ros.arm.collision.tables import Pointer
+from cmax_ros.arm.collision.lanes import Lanes, below, inner, magnitude, spread, stack
+from cmax_ros.arm.collision.tables import BODIES, Pointer
 
 GRAVITY = 9.81  # m/s², along the base's -z
 
@@ -24,10 +25,15 @@ GRAVITY = 9.81  # m/s², along the base's -z
 def place_frames(handle: Pointer, q: Pointer, frames: Pointer) -> None:
     """Fill in the frame of each body, the base first, for eight configurations."""
     joints = tables.joints(handle)
+    turns = stack((q[0], q[0]), BODIES)
+    for j in range(len(joints)):  # in a loop of their own, these long sums overlap in time
+        turns[j] = sine_and_cosine(q[j])
     frame = frames[0] = spread_frame(tables.rules(handle)[0].base)
     for j in range(len(joints)):
         frame = compose(frame, joints[j].origin)
-        frame = slid(frame, q[j]) if joints[j].prismatic else turned(frame, q[j])
+        frame = (
+            slid(frame, q[j]) if joints[j].prismatic else turned(frame, turns[j][0], turns[j][1])
+        )
         frames[j + 1] = frame
 
 

@@ -1,85 +1,128 @@
-"""Survey which parts of an arm can touch each other, so that the kernel tests only those."""
+"""Survey which parts of an arm can touch each other, so that the kernel tests only those.
 
+Bodies a few joints apart are often close all the time, which no bounding ball can show to be
+harmless. Each such pair gets a *map* over its first two joints, of the cells where it may touch.
+"""
+
+import io
 from collections.abc import Mapping
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from cmax_ros.arm.collision import edges, tables
-from cmax_ros.arm.collision.tables import table
+from cmax_ros.arm.collision.tables import MAP_CELLS, table
 from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.stored import digest, stored
 from cmax_ros.arrays import Array, JointPath
 
 CLEARANCES = (0.005, 0.002, 0.001, 0.0)  # m between links: the most that their design leaves
+MAPPED_JOINTS = 3  # bodies that are more joints apart get no map
 _PROBES = 32  # random configurations that show what a pair's usual distance is
-_SLICES = 128  # of a joint's range, in the search for where a pair cannot touch
+_MOST_BOXES = 24_000  # tested for one map, after which the cells in doubt count as touching
+_VERSION = 1  # of the cached surveys
 
 PiecePair = tuple[int, int, float]  # the inner piece, the outer, and their largest clearance
+Candidates = Mapping[tuple[int, int], list[tuple[int, int]]]
 
 
 def pair_tables(
-    robot: Robot,
-    contents: Mapping[str, bytes],
-    candidates: Mapping[tuple[int, int], list[tuple[int, int]]],
+    robot: Robot, contents: Mapping[str, bytes], candidates: Candidates
 ) -> dict[str, bytes]:
     """Return the pair tables, given the pairs of pieces to keep apart on each two bodies."""
-    body_rows: list[tuple[Any, ...]] = []
-    piece_rows: list[PiecePair] = []
+    limits = robot.lower.tolist(), robot.upper.tolist()
+    name = digest(_VERSION, tables.LAYOUT, contents, candidates, limits)
+    with np.load(stored("pairs", name, lambda: _survey(robot, contents, candidates))) as archive:
+        return {key: rows.tobytes() for key, rows in archive.items()}
+
+
+def _survey(robot: Robot, contents: Mapping[str, bytes], candidates: Candidates) -> bytes:
+    rows: dict[str, list[Any]] = {"body_pairs": [], "piece_pairs": [], "maps": []}
     for (inner, outer), pieces in candidates.items():
-        survey = _Survey(robot, contents, inner, outer)
-        pairs = [(*pair, survey.largest_clearance(*pair)) for pair in pieces]
-        if pairs and (safe := survey.safe_range(pairs))[1:] != (-np.inf, np.inf):
-            body_rows.append((inner, outer, len(piece_rows), len(piece_rows) + len(pairs), *safe))
-            piece_rows += pairs
-    return {
-        "body_pairs": table("body_pairs", body_rows),
-        "piece_pairs": table("piece_pairs", piece_rows),
-    }
+        if not pieces:
+            continue
+        bodies, map_row = _TwoBodies(robot, contents, inner, outer), -1
+        pairs = [(*pair, bodies.largest_clearance(*pair)) for pair in pieces]
+        if outer - inner <= MAPPED_JOINTS:
+            touching = bodies.touching_cells(pairs)
+            if not touching.any():
+                continue
+            bits = np.packbits(touching, axis=1, bitorder="little").view("<i8").ravel()
+            map_row = len(rows["maps"])
+            rows["maps"].append((bodies.axes, bodies.scales, bits))
+        first = len(rows["piece_pairs"])
+        rows["body_pairs"].append((inner, outer, first, first + len(pairs), map_row))
+        rows["piece_pairs"] += pairs
+    archive = io.BytesIO()
+    arrays: dict[str, Any] = {k: np.frombuffer(table(k, v), np.uint8) for k, v in rows.items()}
+    np.savez(archive, **arrays)
+    return archive.getvalue()
 
 
-class _Survey:
+class _TwoBodies:
     """Runs the edge kernel on two bodies alone."""
 
     def __init__(self, robot: Robot, contents: Mapping[str, bytes], inner: int, outer: int) -> None:
-        self._robot, self._inner, self._outer = robot, inner, outer
+        self._inner, self._outer = inner, outer
         self._lower = np.where(robot.continuous, -np.pi, robot.lower)
         self._upper = np.where(robot.continuous, np.pi, robot.upper)
-        shares = np.random.default_rng(0).random((_PROBES, len(robot.lower)))
-        self._probes = self._lower + shares * (self._upper - self._lower)
-        self._reach = np.frombuffer(contents["bodies"], tables.LAYOUT["bodies"])["reach"][outer]
-        self._contents = {**contents, "rules": tables.rule_table(1.0, robot.chain.tool)}
+        self.axes = [inner, min(inner + 1, outer - 1)]  # the joints of the map
+        # A map wraps round: after one turn of a hinge, or just beyond the whole travel of a slide.
+        self._periods = np.where(robot.prismatic, 1.1 * (self._upper - self._lower), 2 * np.pi)
+        self.scales = MAP_CELLS / self._periods[self.axes]
+        joints = np.frombuffer(contents["joints"], tables.LAYOUT["joints"])
+        self._reach = joints["reach"].reshape(len(joints), -1)[:, outer].astype(float)
+        self._reach[:inner] = 0.0
+        self._contents = {**contents, "rules": tables.rule_table(1e3, robot.chain.tool)}
 
     def largest_clearance(self, inner: int, outer: int) -> float:
         """Return a clearance that leaves the pair free, twice over, in most configurations."""
+        shape = _PROBES, len(self._lower)
+        probes = np.random.default_rng(0).uniform(self._lower, self._upper, shape)
         for clearance in CLEARANCES:
-            if self._free([(inner, outer, 2 * clearance)], self._probes, self._probes).mean() > 0.5:
+            if self._free([(inner, outer, 2 * clearance)], probes, probes).mean() > 0.5:
                 break
         return clearance
 
-    def safe_range(self, pairs: list[PiecePair]) -> tuple[int, float, float]:
-        """Return a joint, and a range of it that keeps the bodies apart whatever the others do.
+    def touching_cells(self, pairs: list[PiecePair]) -> Array:
+        """Return the map's cells in which the bodies are not proven to stay apart.
 
-        Bodies more than two joints apart get an empty range: their balls part them cheaply.
+        A cell is a box of joint values. An edge runs along its longest side, with extra clearance
+        for the other sides; a box that fails only for that extra is cut in two.
         """
-        between = range(self._inner, self._outer)
-        best_count, best = 0, (self._inner, 1.0, -1.0)
-        for joint in between if len(between) <= 2 else ():
-            cuts = np.linspace(self._lower[joint], self._upper[joint], _SLICES + 1)
-            a, b = np.tile(self._lower, (2, _SLICES, 1))
-            b[:, between] = self._upper[between]
-            a[:, joint] = b[:, joint] = (cuts[:-1] + cuts[1:]) / 2
-            thickness = (cuts[1] - cuts[0]) * self._reach[joint]  # the kernel proves half of this
-            free = self._free([(*pair, most + thickness) for *pair, most in pairs], a, b)
-            if not self._robot.continuous[joint] or free.all():
-                cuts[0], cuts[-1] = -np.inf, np.inf
-            for is_free, group in groupby(range(_SLICES), key=free.__getitem__):
-                if is_free and len(run := list(group)) > best_count:
-                    best_count, best = len(run), (joint, cuts[run[0]], cuts[run[-1] + 1])
-        return best
+        cells, middles, half = self._cells()
+        touching = np.zeros((MAP_CELLS, MAP_CELLS), bool)
+        along = np.eye(len(half))[np.argmax(half * self._reach)] * half
+        half, tested = half - along, 0
+        while len(cells) and (tested := tested + len(cells)) <= _MOST_BOXES:
+            extra = 2 * half @ self._reach  # the kernel proves half of a clearance
+            widened = [(*pair, most + extra) for *pair, most in pairs]
+            doubtful = ~self._free(widened, middles - along, middles + along)
+            cells, middles = cells[doubtful], middles[doubtful]
+            touching.flat[cells[~self._free(pairs, middles - along, middles + along)]] = True
+            undecided = ~touching.flat[cells]
+            cut = np.eye(len(half))[np.argmax(half * self._reach)] * half / 2
+            cells, middles, half = np.tile(cells[undecided], 2), middles[undecided], half - cut
+            middles = np.concatenate([middles - cut, middles + cut])
+        touching.flat[cells] = True
+        return touching
 
-    def _free(self, pairs: list[Any], a: JointPath, b: JointPath) -> Array:
-        row = (self._inner, self._outer, 0, len(pairs), 0, 1.0, -1.0)
+    def _cells(self) -> tuple[Any, JointPath, Array]:
+        """Return the flat index and middle of each cell within the limits, and their half size."""
+        half = np.minimum(self._upper - self._lower, self._periods) / 2
+        spans = []
+        for joint, scale in zip(self.axes, self.scales, strict=True):
+            first, last = np.floor(scale * np.array([self._lower[joint], self._upper[joint]]))
+            spans.append(np.arange(int(first), int(last) + 1)[:MAP_CELLS])
+        grid = np.reshape(np.meshgrid(*spans), (2, -1))
+        if self.axes[0] == self.axes[1]:
+            grid = np.array(spans)
+        middles = np.tile((self._lower + self._upper) / 2, (grid.shape[1], 1))
+        middles[:, self.axes], half[self.axes] = (grid.T + 0.5) / self.scales, 0.5 / self.scales
+        return grid[0] % MAP_CELLS * MAP_CELLS + grid[1] % MAP_CELLS, middles, half
+
+    def _free(self, pairs: list[Any], a: JointPath, b: JointPath) -> Any:
+        row = (self._inner, self._outer, 0, len(pairs), -1)
         own = {"body_pairs": table("body_pairs", [row]), "piece_pairs": table("piece_pairs", pairs)}
         handle = tables.pack(edges.kernel_address(), self._contents | own)
         return edges.verdicts(handle, a, b) == tables.FREE

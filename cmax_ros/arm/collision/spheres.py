@@ -17,7 +17,7 @@ from cmax_ros.arm.stored import digest, stored
 from cmax_ros.arrays import Array
 
 OVERHANG = 0.02  # m that a ball may stand out of its piece before its cell is cut in two
-MOST_SPHERES = 8  # of one piece; the exact test decides wherever they are too coarse
+MOST_SPHERES = 6  # of one piece; the exact test decides wherever they are too coarse
 _VERSION = 1  # of the cached fits
 
 

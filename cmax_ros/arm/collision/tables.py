@@ -23,8 +23,9 @@ Table = NDArray[Any]
 Pointer = Any  # inside a kernel: the address of a handle, or of a run of numbers
 Record = Any
 
-MAX_JOINTS = 15
-BODIES = MAX_JOINTS + 1
+BODIES = 2 * WIDTH  # at most, with the base
+MAX_JOINTS = BODIES - 1
+MAP_CELLS = 64  # along each joint: one row is the bits of an integer
 SKIN = 0.001  # m added round the robot, as PyBullet does round a mesh
 BOX, CYLINDER, HULL = range(3)  # a sphere is a box of no size, with a margin
 FREE, LIMIT, KEEP_OUT, TORQUE, TILT, SCENE, SELF = range(7)  # verdicts
@@ -40,14 +41,19 @@ _RUN = {"first": "u4", "end": "u4"}  # rows of the next table down
 LAYOUT = {
     "rules": _record(clearance="f8", base=_FRAME, tool=_FRAME, up=_VECTOR, least_cosine="f4"),
     "limits": _record(lower="f8", upper="f8"),
-    "joints": _record(origin=_FRAME, prismatic="u4", mass="f4", centre=_VECTOR),
-    # All that is fixed to one frame, the base first. Reach: m moved, at most, per unit of a joint.
-    "bodies": _record(**_BALL, **_RUN, reach=("f4", MAX_JOINTS)),
+    # Reach: how far any point of each body moves, at most, per unit of the joint.
+    "joints": _record(
+        origin=_FRAME, prismatic="u4", mass="f4", centre=_VECTOR, reach=("f4", (2, WIDTH))
+    ),
+    # All that is fixed to one frame, the base first.
+    "bodies": _record(**_BALL, **_RUN),
     "pieces": _record(**_BALL, **_RUN, first_vertex="u4", end_vertex="u4"),
     # Core: the radius of a ball about the same centre that lies inside the piece.
     "spheres": _record(**_BALL, core="f4"),
     "piece_vertices": _record(points=("f4", (3, WIDTH))),
-    "body_pairs": _record(inner="u4", outer="u4", **_RUN, joint="u4", lower="f4", upper="f4"),
+    "body_pairs": _record(inner="u4", outer="u4", **_RUN, map="i4"),
+    # Cell k of a joint holds the values with floor(value × scale) = k, modulo the number of cells.
+    "maps": _record(joints=("u4", 2), scales=("f8", 2), touching=("i8", MAP_CELLS)),
     "piece_pairs": _record(inner="u4", outer="u4", most_clearance="f4"),
     # Boxes round eight blocks, and round eight obstacles.
     "groups": _record(corners=("f4", (6, WIDTH))),
@@ -131,7 +137,7 @@ def _reader(name: str) -> Any:
 
 rules, limits, joints = _reader("rules"), _reader("limits"), _reader("joints")
 bodies, pieces, spheres = _reader("bodies"), _reader("pieces"), _reader("spheres")
-body_pairs, piece_pairs = _reader("body_pairs"), _reader("piece_pairs")
+body_pairs, piece_pairs, maps = _reader("body_pairs"), _reader("piece_pairs"), _reader("maps")
 groups, blocks, obstacles = _reader("groups"), _reader("blocks"), _reader("obstacles")
 piece_vertices, obstacle_vertices = _reader("piece_vertices"), _reader("obstacle_vertices")
 torque_bounds, keep_outs = _reader("torque_bounds"), _reader("keep_outs")

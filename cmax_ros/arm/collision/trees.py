@@ -10,12 +10,11 @@ from cmax_ros.arm.collision.edges import move_is_free
 from cmax_ros.arm.collision.geometry import spread_frame
 from cmax_ros.arm.collision.lanes import (
     WIDTH,
-    below,
     borrowing,
     if_below,
     inner,
     lane,
-    least,
+    least_lane,
     lowest_bit,
     minimum,
     spread,
@@ -112,7 +111,7 @@ def _nearest(columns: Table, count: int, target: Joints) -> int:
         best_row = if_below(square, best, row_number, best_row)
         best = minimum(square, best)
         row_number = row_number + 1.0
-    winner = lowest_bit(~below(least(best), best))
+    winner = least_lane(best)
     return WIDTH * int(lane(best_row, winner)) + winner
 
 

@@ -1,0 +1,82 @@
+"""MotionBenchMaker's problems for the Panda (Chamzas et al., 2022), beside OMPL on PyBullet."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cmax_ros.arm.joint_paths import length, resample
+from cmax_ros.arrays import JointPath
+from cmax_ros.bench.bullet_checker import BulletChecker
+from cmax_ros.bench.harness import Bench, Results, Row, summarise
+from cmax_ros.bench.motionbenchmaker.planners import Attempt, plan_ompl, plan_ours
+from cmax_ros.bench.motionbenchmaker.problems import Problem, find_requests, load_problem
+
+CHECK_STEP = 0.005  # rad between the configurations of a path that PyBullet checks
+QUICK_PROBLEMS = 14
+AGENTS = {"cmax_ros": "", "OMPL RRTConnect": "ompl_"}  # and the prefix of their keys in the report
+
+Entry = dict[str, Any]
+
+
+def run(bench: Bench) -> Results:
+    """Plan every problem with both planners, and check each path on the meshes."""
+    assert bench.folder is not None
+    requests = find_requests(bench.folder)
+    if bench.quick:
+        requests = requests[:: max(len(requests) // QUICK_PROBLEMS, 1)]
+    entries = bench.trials(_plan, [(path, bench.seed) for path in requests], timed=True)
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry["name"].split("/")[0], []).append(entry)
+    rows = [row for group in (*groups.items(), ("all", entries)) for row in _rows(*group)]
+    return Results(rows, notes=_notes(entries), extra={"problems": entries})
+
+
+def _plan(path: Path, seed: int) -> Entry:
+    problem = load_problem(path)
+    ours, theirs = plan_ours(problem, seed), plan_ompl(problem)
+    if ours.path is not None and not _is_free(problem, ours.path):
+        ours = Attempt(None, ours.ms, "its path collides in PyBullet")
+    entry: Entry = {"name": problem.name}
+    for prefix, attempt in zip(AGENTS.values(), (ours, theirs), strict=True):
+        entry[f"{prefix}solved"], entry[f"{prefix}ms"] = attempt.path is not None, attempt.ms
+        entry[f"{prefix}length"] = None if attempt.path is None else length(attempt.path)
+    entry["ompl_collides"] = theirs.path is not None and not _is_free(problem, theirs.path)
+    entry["path"] = [] if ours.path is None else ours.path.tolist()
+    return entry | ({"reason": ours.reason} if ours.reason else {})
+
+
+def _is_free(problem: Problem, path: JointPath) -> bool:
+    points = np.vstack([path, resample(path, CHECK_STEP)])[..., None].tolist()
+    bullet = BulletChecker(problem.robot, problem.obstacles, problem.gripper_position)
+    with closing(bullet):
+        return all(map(bullet.free, points))
+
+
+def _rows(setting: str, entries: list[Entry]) -> list[Row]:
+    """Compare lengths only on the problems that both planners solved."""
+    shared = [entry for entry in entries if entry["solved"] and entry["ompl_solved"]]
+    times, lengths = [], []
+    for agent, prefix in AGENTS.items():
+        success = float(np.mean([entry[f"{prefix}solved"] for entry in entries]))
+        median = float(np.median([entry[f"{prefix}ms"] for entry in entries]))
+        times.append(Row(setting, agent, median, success=success, unit="ms, median"))
+        travel = [entry[f"{prefix}length"] for entry in shared]
+        lengths.append(summarise(setting, agent, travel, success=success, unit="rad"))
+    return times + lengths
+
+
+def _notes(entries: list[Entry]) -> list[str]:
+    ours, theirs = (np.median([each[key] for each in entries]) for key in ("ms", "ompl_ms"))
+    shared = [entry for entry in entries if entry["solved"] and entry["ompl_solved"]]
+    no_longer = sum(entry["length"] <= entry["ompl_length"] + 1e-6 for entry in shared)
+    return [
+        f"Solved {sum(each['solved'] for each in entries)} of {len(entries)}."
+        f" The median time, with shortening, is {ours / theirs:.3f} of OMPL's without it.",
+        f"The path is no longer than OMPL's simplified one in {no_longer} of {len(shared)}.",
+        f"Checked in PyBullet every {CHECK_STEP} rad, a path of ours that collides is not counted"
+        f" as solved; {sum(each['ompl_collides'] for each in entries)} of OMPL's collide, and are.",
+        *(f"{entry['name']}: {entry['reason']}." for entry in entries if not entry["solved"]),
+    ]
