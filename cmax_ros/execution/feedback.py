@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.driver import Driver, Reading
 
-PRECISION = 0.0008  # rad; averaging aims at this standard error
+CALIBRATION = 16  # readings that tell quiet feedback from noisy
+PRECISION = 0.0009  # rad; averaging aims at this standard error
 MOST_AVERAGED = 60  # readings
 REST_SPEED = 0.01  # rad/s
 REST_WINDOW = 0.12  # s; longer than the period of a relay that repeats old values
@@ -37,8 +38,6 @@ def positions_of(readings: Sequence[Reading]) -> Array:
 
 def noise_of(positions: Array) -> float:
     """Return the standard deviation of the noise on a smooth signal, for the noisiest joint."""
-    if len(positions) < 3:
-        return 0.0
     return float(np.diff(positions, 2, axis=0).std(axis=0).max() / math.sqrt(6))
 
 
@@ -60,8 +59,10 @@ class Feedback:
     def measure(self) -> Joints:
         """Return the positions of an arm that is at rest."""
         if not self._calibrated:
-            self.noise = noise_of(positions_of([self.read() for _ in range(16)]))
-            self._calibrated = True
+            readings = [self.read() for _ in range(CALIBRATION)]
+            self.noise = noise_of(positions_of(readings))
+            readings += [self.read() for _ in range(2 * (self._averaged - 1))]
+            self.noise, self._calibrated = noise_of(positions_of(readings)), True
         return positions_of([self.read() for _ in range(self._averaged)]).mean(axis=0)
 
     def settle(

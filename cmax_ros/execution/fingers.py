@@ -65,7 +65,8 @@ class Fingers:
             if abs(reading.width - changed.width) > CHANGE:
                 # A gripper may report far less often than the arm does.
                 period, changed = reading.time - changed.time, reading
-            as_expected = min(abs(reading.width - expected), abs(reading.width - width)) < GAP
+            on_part = period > 0 and abs(reading.width - expected) < GAP
+            as_expected = on_part or abs(reading.width - width) < GAP
             stall = max(BRIEF_STALL, 2.5 * period) if as_expected else LONG_STALL
             if abs(reading.width - width) < CHANGE or reading.time - changed.time >= stall:
                 break

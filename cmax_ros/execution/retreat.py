@@ -15,7 +15,8 @@ from cmax_ros.execution.executor_settings import ExecutorSettings
 from cmax_ros.execution.follower import Follower, faulted
 from cmax_ros.execution.watch import STILL, Watch
 
-STRAY = 0.5  # rad; a saturated joint may trail a retreat by this much, until its load eases
+STRAY = 0.3  # rad; an arm this far off its retreat is blocked, and not just braking
+MOVED = 1.0  # rad; an arm this far from the way it came has been moved by hand
 SAG = 0.05  # rad; a retreat that ends this near is done, however small ξ is
 MARGIN = 0.9  # share of the torque at the onset that a haven may need
 SLOWEST = 0.05  # share of the joint limits
@@ -29,6 +30,7 @@ class Retreat:
     stopped: float  # s into `sent`
     havens: tuple[float, ...]  # s into `sent`: where to retreat to, and where if that fails
     speed: float  # share of the joint limits
+    sagging: int | None  # a joint that may be overloaded, and hang low until its load eases
 
     @classmethod
     def after(
@@ -39,23 +41,24 @@ class Retreat:
         times = watch.motion.waypoint_times[1 : blame.edge + 1]
         places = rows_at(sent.times, sent.positions, times)
         safe = np.abs(places - miss.onset).max(axis=1) >= settings.back_off_distance
-        if len(times) and miss.trigger != "contact":
+        sagging = None if miss.trigger == "contact" else miss.joint
+        if len(times) and sagging is not None:
             # It may be an overload, and a state that was passed at speed may not hold at rest.
             masses = [0.0] if load is None else [load.mass, load.mass + settings.unknown_payload]
             for mass in masses:
                 too_much = robot.torques(miss.onset, miss.velocity, miss.acceleration, mass)
-                needed = robot.torques(places, payload=mass)[:, miss.joint]
-                safe &= np.abs(needed) <= MARGIN * abs(too_much[miss.joint]) + 1e-6
+                needed = robot.torques(places, payload=mass)[:, sagging]
+                safe &= np.abs(needed) <= MARGIN * abs(too_much[sagging]) + 1e-6
         passed = times[safe & (times <= blame.phase)].tolist()
         fastest = float((np.abs(sent.velocities) / robot.velocity).max())
         speed = min(max(fastest, SLOWEST), settings.back_off_speed)
         stopped = min(max(float(watch.log().phases[-1]), 0.0), sent.duration)
-        return cls(sent, stopped, (*passed[-1:], 0.0, 0.0), speed)
+        return cls(sent, stopped, (*passed[-1:], 0.0, 0.0), speed, sagging)
 
     def starts_near(self, positions: Joints) -> bool:
         """Say whether the arm is still where it missed, and has not been moved by hand since."""
         passed = self.sent.positions[: np.searchsorted(self.sent.times, self.stopped) + 1]
-        return bool(np.abs(passed - positions).max(axis=1).min() < STRAY)
+        return bool(np.abs(passed - positions).max(axis=1).min() < MOVED)
 
     def run(self, follower: Follower, robot: Robot, xi: float) -> Joints:
         """Back off, and return where the arm came to rest. Raises TaskError on a fault."""
@@ -66,6 +69,8 @@ class Retreat:
 
             def strays(reading: Reading, way: Trajectory = way) -> bool:
                 error = reading.positions - way.position(reading.progress - follower.latency)
+                if self.sagging is not None:
+                    error[self.sagging] *= STRAY / MOVED
                 return faulted(reading) or bool(np.abs(error).max() > max(STRAY, 2 * xi))
 
             rest = follower.follow(way, strays)

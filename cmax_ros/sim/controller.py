@@ -18,7 +18,7 @@ from cmax_ros.sim.sensors import Feedback, Sensors
 from cmax_ros.sim.world import World
 
 INVALID_GOAL, PATH_TOLERANCE_VIOLATED, GOAL_TOLERANCE_VIOLATED = -1, -4, -5
-LONGEST = 3600.0  # s of trajectory
+LONGEST = 600.0  # s of trajectory
 REFLEX_FORCE = 30.0  # N
 REFLEX_ERROR = 0.02  # rad by which a saturated joint gives way
 REARM = 1.0  # s after a recovery in which the arm may work itself free

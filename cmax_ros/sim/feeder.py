@@ -86,8 +86,7 @@ class Feeder:
             if not lost and (math.dist(position, tool) < WITHDRAWN or speed > AT_REST):
                 return
             if math.dist(position, self._rest[0]) < AT_PICK and self._place_is_elsewhere:
-                self.due = False
-                return
+                return self._await_pick()
             self.placements.append(self._pose())
             pybullet.removeBody(self.body, physicsClientId=self._client)
             self.body = None
@@ -115,6 +114,9 @@ class Feeder:
         pybullet.changeDynamics(
             self.body, -1, linearDamping=0, angularDamping=0, physicsClientId=self._client
         )
+        self._await_pick()
+
+    def _await_pick(self) -> None:
         # A suction tool goes to the part's centre, which stands for a cup that reaches down to it.
         self.collide_with_hand(self._cell.robot.gripper is not None)
         self.due = False

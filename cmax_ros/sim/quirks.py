@@ -24,7 +24,7 @@ class Quirks(Strict):
         default=1.0, gt=0, le=1, description="Rate at which trajectory time passes"
     )
     slow_joint: str = Field(default="", description="A joint that trails its command")
-    slow_joint_speed: Number = Field(default=0.2, gt=0, description="Its top speed, in rad/s")
+    slow_joint_speed: Number = Field(default=0.2, ge=0.01, description="Its top speed, in rad/s")
     spurious_misses: Number = Field(
         default=0.0, ge=0, le=1, description="Share of motions with a glitch in the feedback"
     )

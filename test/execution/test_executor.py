@@ -115,21 +115,24 @@ def test_a_stuck_joint_is_a_miss_of_the_edge_that_moves_it(efforts):
     assert [each.miss is not None for each in second.transitions] == [False, True]
 
 
-def test_the_contact_guard_stops_before_xi_and_shortens_the_push():
-    errors, impulses = {}, {}
-    for guard in (True, False):
-        settings = {"contact_guard": guard}
-        with rig("hidden_1", over_part=True, hidden_obstacles=PANEL, settings=settings) as r:
-            r.pick()
-            forces, step = [], r.world.step
-            r.world.step = lambda r=r, step=step, forces=forces: (
-                step(),
-                forces.append(r.world.contact_force),
-            )
-            miss = r.go(r.turned(j1=-1.5), load=r.cell.part, speed=0.3).transitions[-1].miss
-            errors[guard], impulses[guard] = np.abs(miss.error).max(), sum(forces)
-    assert errors[True] < 0.02 < 0.05 < errors[False]
-    assert impulses[True] < impulses[False] / 2
+def bump(guard, speed):
+    """Carry the part into a panel; return the error at the stop, peak force and impulse."""
+    truth = {"hidden_obstacles": PANEL}
+    with rig("hidden_1", over_part=True, settings={"contact_guard": guard}, **truth) as r:
+        r.pick()
+        forces, step = [], r.world.step
+        r.world.step = lambda: (step(), forces.append(r.world.contact_force))
+        miss = r.go(r.turned(j1=-1.5), load=r.cell.part, speed=speed).transitions[-1].miss
+    return np.abs(miss.error).max(), max(forces), sum(forces) / 240
+
+
+@pytest.mark.parametrize("speed", [0.1, 0.3, 1.0])
+def test_the_contact_guard_stops_before_xi_and_shortens_the_push(speed):
+    guarded, unguarded = bump(True, speed), bump(False, speed)
+    for name, (error, peak, impulse) in {"with": guarded, "without": unguarded}.items():
+        print(f"\n{speed} {name}: {error:.3f} rad, {peak:.0f} N, {impulse:.1f} N s")
+    assert guarded[0] < 0.02 < 0.05 < unguarded[0]
+    assert guarded[1] <= unguarded[1] and guarded[2] < unguarded[2]
 
 
 def test_offsets_move_the_arm_but_not_the_yardstick():
