@@ -1,0 +1,97 @@
+"""`cmax bench gridworld`: one attempt on a 100×100 grid with unmodelled ice or obstacles."""
+
+import math
+
+from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.thesis.baselines import AdaptiveRtaa, QLearning
+from cmax_ros.bench.thesis.decision_speed import time_decisions
+from cmax_ros.bench.thesis.episodes import Learner, SearchingAgain, Steps, attempt
+from cmax_ros.bench.thesis.grid import make_grid
+from cmax_ros.bench.thesis.orderings import Verdict, capped, first_attempt, judged
+from cmax_ros.planning.agents import Cmax, Rtaa
+from cmax_ros.planning.estimators import TabularQ
+from cmax_ros.planning.model import ArrayModel
+
+EXPANSIONS, PENALTY, LIMIT = 5, 1e4, 100_000
+EPSILONS = (0.1, 0.3, 0.5)
+WANTED_SPEEDUP = 5
+
+AGENTS = ("cmax", "adaptive-rtaa", "qlearning", "true-model")
+PUBLISHED = {  # mean and standard error of the first three agents
+    ("ice", 0.0): [(78, 4), (78, 4), (3914, 303)],
+    ("ice", 0.4): [(231, 18), (219, 18), (1220, 103)],
+    ("ice", 0.8): [(2869, 331), (2185, 249), (996, 108)],
+    ("obstacles", 0.0): [(78, 4), (78, 4), (3879, 305)],
+    ("obstacles", 0.4): [(1551, 373), (1015, 230), (11803, 2542)],
+    ("obstacles", 0.8): [(138, 10), (137, 10), (510, 36)],
+}
+# The authors' own code gives these for CMAX, in place of its published figures.
+RERUN = {("ice", 0.8): (4215, 484), ("obstacles", 0.4): (1000, 223)}
+
+
+def cross_grid(kind: str, share: float, agent: str, epsilon: float, seed: int) -> Steps:
+    """Run one trial. As in the thesis, the move into the goal is not counted."""
+    grid = make_grid(kind, share, seed)
+    model = grid.model
+    learner: Learner
+    if agent == "cmax":
+        learner = SearchingAgain(Cmax(model, EXPANSIONS, incorrect_cost=PENALTY))
+    elif agent == "adaptive-rtaa":
+        learner = SearchingAgain(AdaptiveRtaa(model, EXPANSIONS))
+    elif agent == "qlearning":
+        learner = QLearning(model, TabularQ(lambda state, _: model.heuristic(state)), epsilon, seed)
+    else:
+        truth = ArrayModel(grid.truth, ~model.goals[grid.truth], model.goals, model.heuristics)
+        learner = Rtaa(truth, EXPANSIONS)
+    steps, _ = attempt(learner, grid.start, grid.execute, model.is_goal, LIMIT)
+    return None if steps is None else steps - 1
+
+
+def run(bench: Bench) -> Results:
+    variants = dict.fromkeys(AGENTS, (0.0,)) | {"qlearning": EPSILONS}
+    cases = [(*world, a, epsilon) for world in PUBLISHED for a in AGENTS for epsilon in variants[a]]
+    trials = bench.sweep(cross_grid, cases, bench.seeds(full=50, quick=3))
+    rows, verdicts = [], []
+    for world, published in PUBLISHED.items():
+        setting = f"{world[0]} {world[1]:.0%}"
+        steps = {
+            agent: min(
+                (trials[*world, agent, epsilon] for epsilon in variants[agent]),
+                key=lambda each: capped(each, LIMIT).mean(),
+            )
+            for agent in AGENTS
+        }
+        ours = [
+            summarise(setting, agent, steps[agent], published=mean, published_se=se)
+            for agent, (mean, se) in zip(AGENTS, [*published, (None, None)], strict=True)
+        ]
+        rows += ours
+        verdicts.append(agreement(ours[0], "published figure", *published[0]))
+        if world in RERUN:
+            verdicts.append(agreement(ours[0], "authors' code", *RERUN[world]))
+        table = {agent: capped(each, LIMIT) for agent, each in steps.items()}
+        verdicts += first_attempt(table, ["qlearning"], f"at {setting}")
+
+    speed, verdict = _speed(bench)
+    panel = Panel("Steps to the goal", rows, log_y=True)
+    return judged(Results(rows + speed, [panel]), [*verdicts, verdict])
+
+
+def agreement(row: Row, source: str, mean: float, se: float) -> Verdict:
+    """Claim that `row` is within two standard errors of the difference from `mean`."""
+    errors = abs((row.mean or math.inf) - mean) / math.hypot(row.se or 0.0, se)
+    claim = f"{row.agent} at {row.setting} agrees with the {source}, {mean}"
+    return Verdict(claim, errors <= 2, f"{errors:.1f} standard errors apart")
+
+
+def _speed(bench: Bench) -> tuple[list[Row], Verdict]:
+    cases = [(EXPANSIONS, PENALTY, seed) for seed in bench.seeds(full=20, quick=5)]
+    ours, plain = zip(*bench.trials(time_decisions, cases, timed=True), strict=True)
+    setting, ratio = f"decision at K={EXPANSIONS}", sum(plain) / sum(ours)
+    rows = [
+        summarise(setting, "cmax", ours, unit="µs"),
+        summarise(setting, "heapq-and-dict", plain, unit="µs"),
+        Row(setting, "speed-up", ratio, unit="×"),
+    ]
+    claim = f"a decision is at least {WANTED_SPEEDUP} times faster than with heapq and dicts"
+    return rows, Verdict(claim, ratio >= WANTED_SPEEDUP, f"{ratio:.1f} times")

@@ -1,0 +1,132 @@
+"""The heavy-object task, on a lattice of the tool's pose and one redundant joint."""
+
+import functools
+import math
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from cmax_ros.arm import ik
+from cmax_ros.arm.poses import from_rpy, tool_down
+from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.bench.thesis.panda import ELBOW_UP, Physics, panda
+
+Cell = tuple[int, ...]  # x, y, z, roll, pitch, yaw, upper-arm roll
+
+CELLS = 10  # along each axis
+ORIGIN = np.array([0.42, -0.52, 0.12, -math.pi, -math.pi, -math.pi, -1.5])  # the centre of cell 0
+STEP = np.array([0.02, 0.08, 0.04, *[math.tau / CELLS] * 3, 0.3])  # m and rad
+ANGLES = slice(3, 6)  # they wrap, and are zero with the tool pointing down
+REDUNDANT = 2  # the joint that the last axis sets
+UP = 4  # the action that moves two cells
+LARGEST_TURN = 1.5  # rad; cells whose joints differ more are on different branches of the IK
+DOWN = tool_down((0, 0, 0), 0.0)
+
+MASS = 7.0  # kg
+GOAL = (5, 3, 6, 5, 4, 5)
+OBSTACLE = np.array([0.075, 0.05, 0.25])  # m: half of its depth and width, and its top
+CLEARANCE = np.array([0.025, 0.025, 0.1])  # m from the tool to the part's sides and underside
+
+
+@functools.cache
+def joints(cell: Cell) -> Joints | None:
+    """Return the one configuration that stands for `cell`; None if it is out of reach."""
+    point = ORIGIN + STEP * cell
+    guess = ELBOW_UP.copy()
+    guess[0] = math.atan2(point[1], point[0]) - point[6] / 2
+    return ik.solve(
+        panda(), from_rpy(point[:3], point[ANGLES]) @ DOWN, guess, {REDUNDANT: point[6]}
+    )
+
+
+def cell_at(q: Joints) -> Cell:
+    """Return the cell that a configuration lies in, or the nearest."""
+    pose = panda().tool_pose(q) @ DOWN.T
+    angles = Rotation.from_matrix(pose[:3, :3]).as_euler("xyz", suppress_warnings=True)
+    cell = np.rint((np.r_[pose[:3, 3], angles, q[REDUNDANT]] - ORIGIN) / STEP).astype(int)
+    cell[ANGLES] %= CELLS
+    return tuple(cell.clip(0, CELLS - 1).tolist())
+
+
+@functools.cache
+def _neighbour(cell: Cell, action: int) -> Cell | None:
+    axis, backwards = divmod(action, 2)
+    moved = cell[axis] + (-1 if backwards else 1)
+    if ANGLES.start <= axis < ANGLES.stop:
+        moved %= CELLS
+    neighbour = (*cell[:axis], moved, *cell[axis + 1 :])
+    if not 0 <= moved < CELLS or (here := joints(cell)) is None:
+        return None
+    there = joints(neighbour)
+    return None if there is None or np.abs(there - here).max() > LARGEST_TURN else neighbour
+
+
+class Carry:
+    """One instance: the kinematic model, as `planning.Model`, and the truth."""
+
+    def __init__(self, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        across = round((rng.uniform(0.11, 0.21) - ORIGIN[1]) / STEP[1])
+        self.start: Cell = (int(rng.integers(4, 7)), across, 3, 5, 5, 5, int(rng.integers(4, 7)))
+        self.obstacle = np.array([ORIGIN[0] + STEP[0] * 5, rng.uniform(-0.11, -0.01), 0.0])
+        places = ORIGIN[:3] + STEP[:3] * np.moveaxis(np.indices((CELLS,) * 3), 0, -1)
+        inside = (np.abs(places - self.obstacle) < OBSTACLE + CLEARANCE).all(axis=-1)
+        self.blocked = set(map(tuple, np.argwhere(inside).tolist()))
+        self.successor = functools.cache(self._successor)
+
+    def actions(self, cell: Cell) -> range:
+        return range(14)
+
+    def _successor(self, cell: Cell, action: int) -> Cell | None:
+        """A move stops short of the obstacle, and of any cell out of reach."""
+        reached = None
+        for _ in range(1 + (action == UP)):
+            neighbour = _neighbour(cell, action)
+            if neighbour is None or neighbour[:3] in self.blocked:
+                break
+            reached = cell = neighbour
+        return reached
+
+    def cost(self, cell: Cell, action: int) -> float:
+        return 2.0 if action == UP else 1.0
+
+    def is_goal(self, cell: Cell) -> bool:
+        return cell[:6] == GOAL
+
+    def heuristic(self, cell: Cell) -> float:
+        return sum(abs(a - b) for a, b in zip(cell, GOAL, strict=False))
+
+    def execute(self, cell: Cell, action: int) -> Cell:
+        """Move in physics. As in the thesis, the next move begins at the centre of the cell."""
+        target = self.successor(cell, action)
+        reached = cell if target is None else _landing(cell, target)
+        return reached if self.is_valid(reached) else cell
+
+    def is_valid(self, cell: Cell) -> bool:
+        inside = min(cell) >= 0 and max(cell) < CELLS and cell[:3] not in self.blocked
+        return inside and joints(cell) is not None
+
+    def features(self, cells: Array) -> Array:
+        """Describe rows of cells by their offsets from the goal and the obstacle's corners."""
+        points = ORIGIN + STEP * cells
+        corners = self.obstacle + OBSTACLE * [(-1, -1, 1), (1, 1, 1)]
+        turns = (cells[:, ANGLES] - GOAL[ANGLES]) * STEP[ANGLES]
+        offsets = [(points[:, :3] - corner) / STEP[:3] for corner in corners]
+        lengths = np.hstack([cells[:, :3] - GOAL[:3], *offsets, cells[:, 6:] - CELLS / 2])
+        return np.hstack([lengths / 2, 2 * np.sin(turns), 2 * np.cos(turns) - 2])
+
+
+@functools.cache
+def _physics() -> Physics:
+    return Physics(MASS)
+
+
+@functools.lru_cache(maxsize=4096)
+def measured(cell: Cell, target: Cell) -> JointPath:
+    """Return the joints after each tick of a move between two cells within reach."""
+    return _physics().move(np.asarray(joints(cell)), np.asarray(joints(target)))
+
+
+@functools.cache
+def _landing(cell: Cell, target: Cell) -> Cell:
+    return cell_at(measured(cell, target)[-1])
