@@ -5,14 +5,16 @@ measured error gives offsets to add to the command next time. The model stays as
 """
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from cmax_ros.arm import joint_paths
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arrays import Array, Joints
+from cmax_ros.execution.commands import rows_at
 from cmax_ros.execution.motion import Motion, Outcome
 from cmax_ros.planning.ilc import solve_update
 
@@ -22,8 +24,9 @@ NOTICEABLE = 1.5e-3  # rad, root mean square of one joint; a smaller error is le
 NOISE_MARGIN = 2.0  # an error must also be this many times the feedback's noise
 PERIOD = 0.025  # s between the knots at which offsets are learned
 MAX_KNOTS = 400  # a longer motion has its knots further apart
-SERVO_LAG = 0.04  # s; in the model a joint follows its command with this lag, whatever it holds
-BANDWIDTH = 25.0  # rad/s; offsets do not follow quicker changes of the error
+SERVO_LAG = 0.06  # s; in the model a joint follows its command with this lag, whatever it holds
+BANDWIDTH = 40.0  # rad/s; offsets do not follow quicker changes of the error
+UPDATE_BANDWIDTH = 13.0  # rad/s; quicker changes are learned slowly, as the arm may resonate
 JOIN_SECONDS = 0.2  # to pass from the last motion's offset to this one's
 SMALLEST_STEP = 0.125
 MAX_ROUTES = 128  # the least recently run is forgotten
@@ -31,12 +34,25 @@ MAX_ROUTES = 128  # the least recently run is forgotten
 
 @dataclass
 class _Route:
-    """What has been learned on one trajectory. Offsets have one row for each of its samples."""
+    """What has been learned on one route. Offsets have a row for each sample of `trajectory`."""
 
+    trajectory: Trajectory
     kept: Array  # offsets that have been run, to return to
     kept_error: float  # rad, root mean square, under `kept`
     trial: Array | None = None  # to be run next, and kept if they lower the error
     step: float = 1.0  # share of the full update
+
+    def retimed(self, trajectory: Trajectory) -> "_Route":
+        """Carry the offsets over to another timing of the route: sag depends on place, not time."""
+        if trajectory is self.trajectory:
+            return self
+        old, new = (joint_paths.distances(each.positions) for each in (self.trajectory, trajectory))
+        old, rising = np.unique(old, return_index=True)
+        return _Route(trajectory, rows_at(old, self.next_offsets[rising], new), np.inf)
+
+    @property
+    def next_offsets(self) -> Array:
+        return self.kept if self.trial is None else self.trial
 
 
 class LearningControl:
@@ -45,24 +61,26 @@ class LearningControl:
     def __init__(self, robot: Robot, xi: float = 0.05) -> None:
         self._robot = robot
         self._xi, self._limit = xi, LIMIT_SHARE * xi
-        self._routes: OrderedDict[tuple[Trajectory, bool], _Route] = OrderedDict()
+        self._routes: OrderedDict[tuple[bytes, bool], _Route] = OrderedDict()
         self._held_command: Joints | None = None  # where an offset left the controller's target
+        self._loaded = False  # during the last motion
 
     def offsets(self, motion: Motion, hold: bool = False) -> Array | None:
         """Return what to send as `motion.offsets`: None where no correction is called for.
 
         They begin at the offset that the last motion left. Its difference from what was learned
-        fades quickly or, with `hold`, stays for the whole motion.
+        fades or, with `hold`, stays for the whole motion.
         """
         trajectory = motion.trajectory
-        wanted = np.zeros_like(trajectory.positions)
+        wanted, join = np.zeros_like(trajectory.positions), min(JOIN_SECONDS, trajectory.duration)
         if route := self._routes.get(_key(motion)):
-            wanted = route.kept if route.trial is None else route.trial
+            wanted = route.retimed(trajectory).next_offsets
+        elif self._loaded and motion.load is not None:
+            join = trajectory.duration  # the sag is still there, so let the arm down gently
         first = self.held_offset(trajectory.positions[0])
         if not wanted.any() and not first.any():
             return None
-        share = np.minimum(trajectory.times / min(JOIN_SECONDS, trajectory.duration), 1.0)
-        fade = 1 - share**3 * (10 - 15 * share + 6 * share**2)  # minimum jerk
+        fade = (1 + np.cos(np.pi * np.minimum(trajectory.times / join, 1.0))) / 2
         offsets = wanted + np.outer(np.ones_like(fade) if hold else fade, first - wanted[0])
         return self._within_limits(trajectory, offsets, np.maximum(self._limit, np.abs(first)))
 
@@ -70,16 +88,15 @@ class LearningControl:
         """Learn from the `outcome` of `motion`, as it was sent: with its offsets."""
         trajectory = motion.trajectory
         route = self._routes.pop(_key(motion), None)
-        self._held_command = None
+        self._held_command, self._loaded = None, motion.load is not None
         if outcome.missed or outcome.fault is not None:
             return  # the arm was stopped, and these offsets are no longer trusted
         sent = np.zeros_like(trajectory.positions) if motion.offsets is None else motion.offsets
         if sent[-1].any():
             self._held_command = trajectory.positions[-1] + sent[-1]
         if len(outcome.times) > 2 and (trajectory.positions != trajectory.positions[0]).any():
-            errors = outcome.trace - _resample(
-                trajectory.positions, trajectory.times, outcome.times
-            )
+            errors = outcome.trace - rows_at(trajectory.times, trajectory.positions, outcome.times)
+            route = route.retimed(trajectory) if route else None
             route = self._learn(route, trajectory, sent, outcome.times, errors)
         if route:
             self._routes[_key(motion)] = route
@@ -102,16 +119,14 @@ class LearningControl:
         size = float(np.sqrt(np.mean(errors**2)))
         if route and route.trial is not None:
             if size >= route.kept_error:  # undo; `kept` is measured again before the next trial
-                return _Route(
-                    route.kept, route.kept_error, None, max(route.step / 2, SMALLEST_STEP)
-                )
+                return replace(route, trial=None, step=max(route.step / 2, SMALLEST_STEP))
             route.step = min(2 * route.step, 1.0)
         # Once begun, learning goes on below NOTICEABLE: the offsets are being sent anyway.
         if not _stands_out(errors, NOTICEABLE / 10 if route else NOTICEABLE):
-            return _Route(sent, size) if route else None
+            return _Route(trajectory, sent, size) if route else None
         step = route.step if route else 1.0
         trial = _corrected(trajectory, sent, times, step * errors)
-        return _Route(sent, size, np.clip(trial, -self._limit, self._limit), step)
+        return _Route(trajectory, sent, size, np.clip(trial, -self._limit, self._limit), step)
 
     def _within_limits(self, trajectory: Trajectory, offsets: Array, bound: Joints) -> Array:
         """Cut `offsets` back to `bound`, and to keep the command within range and speed limits."""
@@ -128,8 +143,8 @@ class LearningControl:
         return offsets
 
 
-def _key(motion: Motion) -> tuple[Trajectory, bool]:
-    return motion.trajectory, motion.load is not None
+def _key(motion: Motion) -> tuple[bytes, bool]:
+    return joint_paths.key(motion.waypoints), motion.load is not None
 
 
 def _stands_out(errors: Array, floor: float) -> bool:
@@ -143,11 +158,12 @@ def _corrected(trajectory: Trajectory, sent: Array, times: Array, errors: Array)
     """Return the smooth offsets that would, in the model, remove `errors` measured under `sent`.
 
     Each joint's state is (error, offset, offset's rate), and its control is the offset's
-    acceleration. The cost is error² + acceleration² / BANDWIDTH⁴, and the offset ends at rest.
+    acceleration. The cost is error² + acceleration² / BANDWIDTH⁴ + (its change)² /
+    UPDATE_BANDWIDTH⁴, and the offset ends at rest.
     """
     steps = int(np.clip(trajectory.duration / PERIOD, 2, MAX_KNOTS))
     knots, period = np.linspace(0, trajectory.duration, steps + 1), trajectory.duration / steps
-    error, offset = _resample(errors, times, knots), _resample(sent, trajectory.times, knots)
+    error, offset = rows_at(times, errors, knots), rows_at(trajectory.times, sent, knots)
     rate = np.diff(offset, axis=0, prepend=offset[:1]) / period
     follows = 1 - np.exp(-period / SERVO_LAG)
     b = np.array([[follows * period**2], [period**2], [period]])
@@ -160,7 +176,7 @@ def _corrected(trajectory: Trajectory, sent: Array, times: Array, errors: Array)
         np.broadcast_to(b, (steps, 3, 1)),
         weights[:, None] * np.eye(3),
         weights[..., None] * np.stack([error, offset, rate], axis=1),
-        np.array([[roughness]]),
+        np.array([[roughness + UPDATE_BANDWIDTH**-4]]),
         roughness * np.diff(rate, axis=0)[:, None] / period,
     )
     # The error at the start is the last motion's to remove, so count on its being gone.
@@ -170,7 +186,3 @@ def _corrected(trajectory: Trajectory, sent: Array, times: Array, errors: Array)
         deviation = a @ deviation + b @ update.change(time, deviation)
         changes.append(deviation[1])
     return CubicSpline(knots, offset + changes, bc_type="clamped")(trajectory.times)
-
-
-def _resample(rows: Array, times: Array, at: Array) -> Array:
-    return np.column_stack([np.interp(at, times, column) for column in rows.T])

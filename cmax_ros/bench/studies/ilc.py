@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmax_ros.bench.harness import Bench, Panel, Results, Row
+from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
 from cmax_ros.bench.studies import ilqr
+from cmax_ros.bench.studies.arm_carry import carry_errors
 from cmax_ros.bench.studies.linear_system import linear_gaps
 from cmax_ros.bench.studies.systems import Pendulum, Quadrotor, System
 
@@ -13,6 +14,7 @@ AGENTS = ("naive", "ilc")
 GAP = "cost above optimum"
 REGRET_WIND = 1.0
 REGRET_ROLLOUTS = (1, 2, 5, 10, 20, 50, 100)
+CELLS = ("accurate_1", "accurate_2", "accurate_3")
 
 Gaps = tuple[float, float]  # naive, ILC
 
@@ -45,6 +47,17 @@ def regret(wind: float) -> list[Row]:
     ]
 
 
+def arm(bench: Bench) -> Panel:
+    """Follow the tracking error of a heavy carry over the cycles."""
+    cells, cycles = (CELLS[:1], 4) if bench.quick else (CELLS, 10)
+    runs = bench.trials(carry_errors, [(cell, cycles, bench.seed) for cell in cells])
+    rows = [
+        summarise(f"arm, cycle {cycle}", "ilc", errors, unit="mrad", x=cycle)
+        for cycle, errors in enumerate(zip(*runs, strict=True), start=1)
+    ]
+    return Panel("tracking error of a compliant arm", rows, "cycle", log_y=True)
+
+
 def run(bench: Bench) -> Results:
     errors, mass_errors, winds = [0.01, 0.1, 1.0], [0.05, 0.1, 0.2], [0.1, 1.0, 5.0]
     if not bench.quick:
@@ -62,6 +75,7 @@ def run(bench: Bench) -> Results:
         panels.append(Panel(name, rows, symbol, log_x=name != "pendulum", log_y=True))
     (rows,) = bench.trials(regret, [(REGRET_WIND,)])
     panels.append(Panel(f"quadrotor at η={REGRET_WIND:g}", rows, "real rollouts"))
+    panels.append(arm(bench))
     return Results([row for panel in panels for row in panel.rows], panels)
 
 

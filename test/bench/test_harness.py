@@ -1,0 +1,167 @@
+import json
+import os
+import subprocess
+import sys
+import types
+
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+pytest.importorskip("joblib")
+pytest.importorskip("matplotlib")
+
+from cmax_ros.bench.harness import Bench, Results, Row, journal, summarise
+from cmax_ros.bench.harness.trials import resumable
+from cmax_ros.bench.studies.grid_learners import grid_steps
+from cmax_ros.cli.bench import BENCHMARKS, Benchmark
+from cmax_ros.cli.bench import bench as command
+from cmax_ros.errors import InputError
+
+CASES = [("dirichlet + thompson", 3), ("ml + ε-greedy", 3)]
+calls = []
+
+
+def square(x):
+    calls.append(x)
+    if x == square.stops_at:
+        raise KeyboardInterrupt
+    return x * x
+
+
+@pytest.fixture(autouse=True)
+def private_journal(monkeypatch, tmp_path):
+    monkeypatch.setattr(journal, "cache", lambda name: tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+
+
+def sweep(stops_at=None, timed=False, **options):
+    """Return which of four trials were computed."""
+    calls.clear()
+    square.stops_at, bench = stops_at, Bench(**options)
+    try:
+        with resumable("squares", bench):
+            assert bench.trials(square, [(x,) for x in range(4)], timed=timed) == [0, 1, 4, 9]
+    except KeyboardInterrupt:
+        assert stops_at is not None
+    return list(calls)
+
+
+def test_an_interrupted_sweep_resumes_and_a_finished_one_runs_again():
+    sweep(stops_at=2)
+    assert sweep() == [2, 3]
+    assert sweep() == [0, 1, 2, 3]
+
+
+def test_other_settings_inputs_or_code_resume_nothing(monkeypatch, tmp_path):
+    problem = tmp_path / "problems" / "one.yaml"
+    problem.parent.mkdir()
+    problem.write_text("a")
+    sweep(stops_at=2)
+    sweep(stops_at=2, folder=problem.parent)
+    problem.write_text("ab")
+    for options in ({"seed": 1}, {"quick": True}, {"folder": problem.parent}):
+        assert sweep(**options) == [0, 1, 2, 3]
+    monkeypatch.setattr(journal, "source_digest", lambda: "edited")
+    assert sweep() == [0, 1, 2, 3]
+
+
+def test_timings_are_never_resumed():
+    sweep(stops_at=2, timed=True)
+    assert sweep(timed=True) == [0, 1, 2, 3]
+
+
+def test_seeds_of_different_runs_do_not_overlap():
+    assert len(Bench(quick=True).seeds(50, 3)) == 3
+    assert not set(Bench(seed=0).seeds(50)) & set(Bench(seed=1).seeds(50))
+
+
+def test_failed_trials_lower_success_and_stay_out_of_the_mean():
+    row = summarise("s", "a", [1, 3, None, np.inf])
+    assert (row.mean, row.se, row.success) == (2, pytest.approx(1), 0.5)
+    assert summarise("s", "a", [None]) == Row("s", "a", None, None, 0.0)
+
+
+def test_worker_processes_give_the_same_results():
+    alone = Bench().sweep(grid_steps, CASES, range(3))
+    assert Bench(jobs=2).sweep(grid_steps, CASES, range(3)) == alone
+
+
+def test_a_dask_cluster_gives_the_same_results():
+    distributed = pytest.importorskip("distributed")
+    alone = Bench().sweep(grid_steps, CASES, range(3))
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        bench = Bench(jobs=-1)
+        with resumable("grid", bench, cluster.scheduler_address):
+            assert bench.sweep(grid_steps, CASES, range(3)) == alone
+            assert os.getpid() not in bench.trials(os.getpid, [()] * 4)
+        assert cluster.scheduler.n_tasks >= 10
+
+
+def test_a_dask_cluster_without_workers_is_refused(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("cmax_ros.bench.harness.trials.CONNECT_SECONDS", 2)
+    with (
+        distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as idle,
+        pytest.raises(InputError, match="no workers"),
+        resumable("grid", Bench(), idle.scheduler_address),
+    ):
+        pass
+
+
+@pytest.fixture
+def invoke(monkeypatch):
+    """Run the command with one more benchmark, `toy`."""
+    toy = types.ModuleType("toy")
+    rows = [Row("[red]$^$", "a", np.float64("nan"), published=231), summarise("s", "a", [1, 3])]
+    toy.run = lambda bench: Results(rows, extra={"problems": [{"path": np.array([np.inf, 1])}]})
+    monkeypatch.setitem(sys.modules, "cmax_ros.bench.toy", toy)
+    monkeypatch.setitem(BENCHMARKS, "toy", Benchmark("toy", ""))
+    monkeypatch.setitem(BENCHMARKS, "reads", Benchmark("toy", "", "required"))
+    app = typer.Typer()
+    app.command()(command)
+    return lambda line: CliRunner().invoke(app, line, catch_exceptions=False)
+
+
+def test_the_command_prints_plots_and_writes_strict_json(invoke, tmp_path):
+    printed = invoke("toy --report out.json").stdout
+    assert all(text in printed for text in ("[red]$^$", "231", "2 ± 1"))
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+    report = json.loads((tmp_path / "out.json").read_text(), parse_constant=pytest.fail)
+    assert [(row["mean"], row["published"]) for row in report["rows"]] == [(None, 231), (2, None)]
+    assert report["problems"] == [{"path": [None, 1]}]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("tom", "choose from .*toms"),
+        ("toy .", "takes no folder"),
+        ("reads", "needs the folder"),
+        ("reads absent", "not a folder"),
+        ("toy --report absent/out.json", "no folder absent"),
+        ("toy --report .", "is a folder"),
+        ("toy --plot out.doc", "must end in"),
+        ("toy --report out.png", "also uses"),
+        ("toy --dask nonsense://", "no Dask scheduler"),
+    ],
+)
+def test_bad_input_is_named(invoke, line, message):
+    with pytest.raises(InputError, match=message):
+        invoke(line)
+
+
+def test_a_missing_library_names_the_extra(invoke, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"distributed.*\[bench\]"):
+        invoke("toy --dask nonsense://")
+
+
+def test_help_imports_nothing_heavy():
+    check = "import sys, cmax_ros.cli.bench; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
