@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import Array, Joints
@@ -92,7 +93,7 @@ def transitions(
     return described
 
 
-def _sample_rows(motion: Motion, phases: Array) -> Array:
+def _sample_rows(motion: Motion, phases: Array) -> NDArray[np.intp]:
     """Pick a reading from each short stretch: the one at which the acceleration is steadiest."""
     path = motion.trajectory
     steps = np.linalg.norm(np.diff(path.positions, axis=0), axis=1)

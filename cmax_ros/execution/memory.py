@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +85,11 @@ class Memory:
         except CmaxError as error:
             self._db.close()
             raise InputError(str(error)) from None
+        if robot is not None:
+            # A commit then costs one flush of the disk, not three; a simulation's needs none.
+            with suppress(sqlite3.OperationalError):  # another writer is doing the same
+                if self._db.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",):
+                    self._db.execute(f"PRAGMA synchronous = {'FULL' if real else 'NORMAL'}")
 
     def __enter__(self) -> "Memory":
         return self
@@ -93,7 +98,7 @@ class Memory:
         self.close()
 
     def record(self, transitions: Iterable[Transition]) -> None:
-        """Store `transitions`, all or none. They are on the disk when this returns."""
+        """Store `transitions`, all or none. Once this returns, no kill can lose them."""
         rows = [(time.time(), *to_row(transition)) for transition in transitions]
         insert = f"INSERT INTO transitions (recorded, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         with self._transaction(write=True) as db:

@@ -13,6 +13,7 @@ from cmax_ros.execution.watch import Watch
 
 WINDOW = 0.06  # s over which a joint's speed is taken
 STALLED = 0.03  # rad/s
+PACE = 0.7  # share of the speed at which a joint fell behind
 
 
 class SlowJoints:
@@ -60,7 +61,7 @@ class SlowJoints:
         robot, path, edge = self._robot, motion.trajectory, edge_at(motion, phase)
         velocity = robot.velocity * (np.abs(path.velocities) / robot.velocity).max()
         for joint, speed in self.speeds.items():
-            velocity[joint] = min(velocity[joint], speed)
+            velocity[joint] = min(velocity[joint], PACE * speed)
         acceleration = robot.acceleration * (np.abs(path.accelerations) / robot.acceleration).max()
         start = path.position(phase)
         slowed, phases = retrace(path, phase, path.duration, start, velocity, acceleration + 1e-3)

@@ -168,3 +168,17 @@ def test_silence_stops_the_arm_and_teaches_nothing():
         outcome = r.go(r.turned(j1=0.3), r.turned(j1=1.5), speed=0.3)
         assert r.driver.controller.goal is GoalState.IDLE
     assert outcome.fault.failure is Failure.STALE_FEEDBACK and not outcome.transitions
+
+
+def test_a_joint_that_creeps_up_to_its_command_teaches_nothing():
+    with rig(quirks={"efforts": "none"}) as r:
+        lagging = r.start.copy()
+
+        def lag(reading):
+            lagging[4] += (reading.positions[4] - lagging[4]) * r.driver.controller.period / 0.5
+            return replace(reading, positions=np.where(np.eye(7)[4], lagging, reading.positions))
+
+        filter_readings(r, lag)
+        outcome = r.go(r.turned(j5=0.4, j1=0.3), speed=0.2)
+    assert outcome.fault is None and not outcome.missed
+    assert outcome.state.positions[4] == pytest.approx(0.4, abs=0.01)

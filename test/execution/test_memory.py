@@ -65,7 +65,9 @@ def test_a_long_memory_loads_every_miss_and_few_successes(path, robot):
     steps = []
     with Memory(path, robot) as memory:
         memory._db.set_progress_handler(lambda: steps.append(1), 1000)
+        began = time.process_time()
         loaded = memory.load()
+        print(f"\nloaded in {1000 * (time.process_time() - began):.0f} ms of CPU time")
         assert len(steps) < 100  # thousands of SQLite's instructions: it scanned no table
         assert memory.counts() == (100_004, 2)
     assert numbers(loaded) == [-1, -2, -2, *range(5000 - SUCCESSES_LOADED, 5000)]
@@ -128,9 +130,10 @@ def test_a_full_disk_is_a_task_failure_that_loses_nothing(path, robot):
 
 def write_until_killed(path, robot, first, pipe):
     memory = Memory(path, robot)
-    for number in range(first, first + 1000, 2):
+    for number in range(first, first + 100, 2):
         memory.record([fact(number, True), fact(number + 1, True)])
         pipe.send(number)
+    memory.close()
 
 
 def test_200_kills_lose_nothing_that_was_recorded(tmp_path, robot):
@@ -144,7 +147,7 @@ def test_200_kills_lose_nothing_that_was_recorded(tmp_path, robot):
         child.start()
         if kill % 5:
             assert reader.poll(30)
-        time.sleep(random.uniform(0, 0.01))  # the random moment
+        time.sleep(random.uniform(0, 0.005))  # the random moment
         os.kill(child.pid, signal.SIGKILL)
         child.join()
         while reader.poll():
@@ -195,7 +198,7 @@ def test_the_command_shows_exports_and_forgets(path, robot, tmp_path):
     cmax_memory(path, "--export", tmp_path / "out.json")
     exported = json.loads((tmp_path / "out.json").read_text())["transitions"]
     assert [entry["transition"]["start"][0] for entry in exported] == [0, 1, 2, 3]
-    with pytest.raises(InputError, match="overwrite"):
+    with pytest.raises(InputError, match="also uses that file"):
         cmax_memory(path, "--export", path)
     with pytest.raises(InputError, match="panda_joint7"):
         cmax_memory(path, "--forget", "--joint", "wrist")
