@@ -39,6 +39,7 @@ MARGINAL = 0.2  # risk of an edge that worked against the odds
 ALPHA_FLOOR, PROBES = 2.0, 1
 ROADMAP_EDGES = 400  # the newest proven edges
 TRIALS, TRIAL_SPACING = 12, 0.2  # routes sampled against `risk` alone; rad between its vetoes
+TIGHT = 0.25  # share of the clearance that is kept where no route keeps all of it
 KEPT_ROUTES = 256
 
 
@@ -192,7 +193,8 @@ class Unified:
         spheres = replay.spheres(starts.joints, query.goals.joints)
         for ladder in insight.cautions(load, starts.joints, query.goals.joints):
             for caution in ladder:
-                if (path := self._sample(query, starts, caution | spheres)) is None:
+                path = self._sample(query, starts, caution | spheres, squeeze=not viable)
+                if path is None:
                     break
                 yield path, (risk := insight.risk(path, load))
                 viable = True
@@ -201,7 +203,10 @@ class Unified:
             if viable:
                 break
         yield from self._by_trial(query, starts, spheres) if viable else ()
-        if not viable and (path := self._sample(query, starts, Caution())) is not None:
+        if (
+            not viable
+            and (path := self._sample(query, starts, Caution(), squeeze=True)) is not None
+        ):
             yield path, insight.risk(path, load)
 
     def _by_trial(
@@ -225,10 +230,20 @@ class Unified:
             radii = (np.full(path.shape[1], 0.6 * max(each, 0.01)) for each in room)
             caution |= Caution(keep_outs=tuple(map(KeepOut, vetoed, radii)))
 
-    def _sample(self, query: _Query, starts: Ends, caution: Caution) -> JointPath | None:
+    def _sample(
+        self, query: _Query, starts: Ends, caution: Caution, squeeze: bool = False
+    ) -> JointPath | None:
+        """Return a route under `caution`; with `squeeze`, a tighter one where there is no other."""
+        checker = self._checker_for(query.load).replace(caution=caution)
+        path = self._draw(query, starts, checker)
+        if path is None and squeeze:
+            return self._draw(query, starts, checker.replace(clearance=TIGHT * checker.clearance))
+        return path
+
+    def _draw(self, query: _Query, starts: Ends, checker: Checker) -> JointPath | None:
         for _ in range(3):  # a route that the exact model refused may be drawn again
             path = find_route(
-                self._checker_for(query.load).replace(caution=caution),
+                checker,
                 starts.joints,
                 query.goals.joints,
                 starts.costs,

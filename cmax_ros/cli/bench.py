@@ -30,7 +30,9 @@ BENCHMARKS = {
     "toms": Benchmark("studies.toms", "Task-aware model search on a mountain car with a rock"),
     "gridworld": Benchmark("thesis.gridworld", "CMAX on a grid with ice or obstacles"),
     "icy-track": Benchmark("thesis.icy_track", "CMAX, CMAX++ and A-CMAX++ over laps of a track"),
-    "heavy-object": Benchmark("thesis.heavy_object", "Repeated carries of a part that is too heavy"),
+    "heavy-object": Benchmark(
+        "thesis.heavy_object", "Repeated carries of a part that is too heavy"
+    ),
     "broken-joint": Benchmark("thesis.broken_joint", "Reaching with a stuck joint; kernel values"),
     "pick-3d": Benchmark("thesis.pick_3d", "Pick-and-place over or round a box, light and heavy"),
     "pushing": Benchmark("thesis.pushing", "Planar pushing among unmodelled boxes"),

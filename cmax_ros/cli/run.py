@@ -123,7 +123,7 @@ def _in_process(
     if settings.agent not in AGENTS:
         from cmax_ros.bench.baselines import baseline
 
-        factory = baseline(settings.agent)
+        factory = baseline(settings.agent, scenario)
     with ExitStack() as stack:
         store = stack.enter_context(Memory(memory, scenario.cell.robot)) if memory else None
         task, _ = stack.enter_context(

@@ -62,7 +62,7 @@ class Cycle:
                     self._entered = None
                     self._check_payload()
                     return
-                navigator.insist(approach.down, "setting the part back down", down=True)
+                navigator.insist(approach.down, "setting the part back down")
                 mover.release()
                 self.leave_stand()
 
@@ -127,7 +127,7 @@ class Cycle:
         self._phase(phase)
         mover.align()
         self._entered = approach
-        if navigator.slide(approach.down, navigator.preparation(then), down=True):
+        if navigator.slide(approach.down, navigator.preparation(then)):
             mover.align()
             return True
         self.leave_stand()

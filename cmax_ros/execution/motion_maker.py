@@ -18,7 +18,7 @@ from cmax_ros.execution.workspace import Workspace
 
 UNTRIED, WARY = 0.6, 0.35  # shares of the configured speed: before, and after, any failure
 AT_STAND = 0.5  # a further share, on the straight lines to and from a stand
-BLEND_CLEARANCE = 0.6  # share of the routes' clearance that a blend must keep
+BLEND_CLEARANCE = 0.7  # share of the routes' clearance that a blend must keep
 KEPT = 64  # motions
 
 

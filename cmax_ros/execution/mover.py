@@ -51,6 +51,7 @@ class Mover:
         self.state = ArmState(0.0, self.at, holding=False)  # as last measured
         self.load: Part | None = None
         self.report = CycleReport()
+        self._trim = np.zeros(len(robot.joint_names))  # rad; cancels the empty arm's steady error
         self.last: Outcome | None = None
         self.tracking_error = 0.0  # rad, root mean square over the last motion
         self._idle_since = time.perf_counter()
@@ -113,8 +114,12 @@ class Mover:
             self._pause(error)
 
     def _nudge(self, change: Joints) -> None:
-        held = self.control.held_offset(self.at)
-        wanted = np.clip(held + change, -LARGEST_CORRECTION, LARGEST_CORRECTION)
+        """Shift the command. What the empty arm needs is kept; what a load needs is not."""
+        held, trim = self.control.held_offset(self.at), self._trim
+        wanted = np.clip(trim + held + change, -LARGEST_CORRECTION, LARGEST_CORRECTION) - trim
+        if self.load is None:
+            self._trim, shift = trim + wanted - held, wanted - held
+            held, wanted = held - shift, held
         ramp = commands.straight(held, wanted, CORRECTION_SECONDS / np.sqrt(self._settings.speed))
         still = np.zeros_like(ramp.positions)
         efforts = np.full_like(still, np.nan)
@@ -136,7 +141,11 @@ class Mover:
             elif meanwhile is not None:
                 meanwhile()
 
-        outcome = self.last = self._timed(lambda: self._arm.move(motion, once_started))
+        sent = motion
+        if self._trim.any():
+            offsets = 0 * motion.trajectory.positions if motion.offsets is None else motion.offsets
+            sent = replace(motion, offsets=offsets + self._trim)
+        outcome = self.last = self._timed(lambda: self._arm.move(sent, once_started))
         self.control.update(motion, outcome)
         if outcome.missed:
             edge = outcome.transitions[-1]

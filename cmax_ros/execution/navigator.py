@@ -59,24 +59,22 @@ class Navigator:
             return True
         return False
 
-    def slide(
-        self, line: JointPath, meanwhile: Callable[[], object] | None = None, down: bool = False
-    ) -> bool:
+    def slide(self, line: JointPath, meanwhile: Callable[[], object] | None = None) -> bool:
         """Go along a stand's straight `line`, from wherever on it. False: the arm missed."""
         mover = self._mover
         while (leg := _leg(_rest_of(line, self._start()), mover.load, at_stand=True)) is not None:
             motion = self.maker.make(leg)
             if isinstance(motion, Collision):
                 raise TaskError(Failure.NO_ROUTE, f"the way at the stand is blocked: {motion.text}")
-            if mover.follow(motion, meanwhile, hold=down):
+            if mover.follow(motion, meanwhile, hold=True):
                 break
             if mover.last is not None and mover.last.missed:
                 return False
         return True
 
-    def insist(self, line: JointPath, what: str, down: bool = False) -> None:
+    def insist(self, line: JointPath, what: str) -> None:
         """Slide along `line`, to which there is no alternative, until the budget is spent."""
-        while not self.slide(line, down=down):
+        while not self.slide(line):
             self._mover.retest(what)
 
     def choose_ends(self, starts: Ends, goals: Ends, load: Part) -> tuple[Joints, Joints] | None:

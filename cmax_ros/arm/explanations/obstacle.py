@@ -184,7 +184,7 @@ class Obstructed(Hypothesis):
         self._surface, self._boxes, self._worlds = surface, boxes, worlds
         volume = _shape(self._most_typical())
         centre, size = (", ".join(f"{x:.2f}" for x in v) for v in (volume.pose[:3, 3], volume.size))
-        text = f"an unseen obstacle is probably within a box of ({size}) m centred at ({centre})"
+        text = f"an unseen obstacle probably fills about ({size}) m, or more, around ({centre})"
         self.diagnosis = Diagnosis("obstacle", text, volume=volume)
 
     def risk(self, path: JointPath, load: Part | None) -> float:

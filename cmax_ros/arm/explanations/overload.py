@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
+from cmax_ros.arm.explanations.stuck_joint import motionless_joint
 from cmax_ros.arm.explanations.weighing import Demand, Scales, demands, is_heavy
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.transition import Transition
@@ -39,7 +40,9 @@ class Overload:
         jolted = jump is not None and (np.abs(jump) > JOLT * self._robot.effort).any()
         if jolted and len(failure.samples.positions) > 1:
             return 0.0  # an overload comes on gradually, except at lift-off
-        return min(1.0, _Posterior(self._robot, [failure], successes).evidence / TYPICAL_EVIDENCE)
+        fit = min(1.0, _Posterior(self._robot, [failure], successes).evidence / TYPICAL_EVIDENCE)
+        unmoved = failure.load is None and motionless_joint(self._robot, failure) is not None
+        return fit / 4 if unmoved else fit  # a joint that gives way seldom stays exactly put
 
     def explain(
         self, failures: Sequence[Transition], successes: Sequence[Transition]

@@ -16,7 +16,7 @@ FEEDBACK: dict[str, dict[str, Any]] = {
     "2% spurious misses": {"spurious_misses": 0.02},
 }
 UNEXPLAINED: dict[str, dict[str, Any]] = {  # each is added to the accurate cells
-    "cable": {"cable": {"anchor": [0.3, 0.0, 0.1], "stiffness": 900.0, "length": 0.47}},
+    "cable": {"cable": {"anchor": [0.15, 0.0, 0.25], "stiffness": 3000.0, "length": 0.55}},
     "jam": {"jams": [{"joint": "panda_joint3", "range": [0.25, 2.9]}]},
 }
 

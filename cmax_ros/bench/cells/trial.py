@@ -86,4 +86,4 @@ def _options(scenario: Scenario, agent: str, memory: Memory) -> dict[str, Any]:
         return {"router_factory": functools.partial(Oracle, faults.caution), "assumed": [faults]}
     if agent == "unified":
         return {"memory": memory}
-    return {} if agent in AGENTS else {"router_factory": baseline(agent)}
+    return {} if agent in AGENTS else {"router_factory": baseline(agent, scenario)}

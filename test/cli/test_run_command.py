@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from cmax_ros.cli import main
+from cmax_ros.paths import shipped
+
+
+@pytest.fixture
+def cmax(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cmax", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return (ended.value.code, *capsys.readouterr())
+
+    return call
+
+
+def test_the_report_has_the_documented_keys(cmax, tmp_path):
+    status, printed, _ = cmax("run", "--cycles", 1, "--report", "report.json")
+    report = json.loads((tmp_path / "report.json").read_text())
+    [cycle] = report["cycles"]
+    assert status == 0 and "failed motions" in printed and "panda_joint6 is overloaded" in printed
+    assert (report["agent"], report["success"], cycle["success"]) == ("unified", True, True)
+    assert cycle["steps"] > cycle["failed_motions"] >= 1
+    assert len(cycle["carry_path"]) > 20 * cycle["robot_seconds"] / 2
+    assert 0 < report["decision_ms"]["median"] <= report["decision_ms"]["p99"]
+    assert report["diagnosis"][0]["cause"] == "overload"
+
+
+def test_a_job_that_cannot_be_done_exits_with_1_and_still_reports(cmax, tmp_path):
+    text = shipped("config/scenarios/heavy_4.yaml").read_text()
+    (tmp_path / "anvil.yaml").write_text(text.replace("object_mass: 6.8", "object_mass: 40"))
+    status, _, said = cmax("run", "anvil.yaml", "--max-failures", 2, "--report", "report.json")
+    assert status == 1 and "overloaded" in said
+    assert json.loads((tmp_path / "report.json").read_text())["success"] is False
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere.yaml"], "nowhere.yaml"),
+        (["--agent", "best"], "acmaxpp"),
+        (["--model", "mujoco"], "pybullet"),
+        (["--cycles", -1], "cycles"),
+        (["--max-failures", -1], "max_failures"),
+        (["--report", "no/such/folder.json"], "no folder"),
+        (["--report", "same", "--memory", "same"], "also uses"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(cmax, tmp_path, arguments, cause):
+    status, _, said = cmax("run", *arguments)
+    assert status == 2 and cause in said and len(said.splitlines()) == 1
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_help_imports_nothing_heavy():
+    probe = "import sys, cmax_ros.cli; sys.exit(bool({'numpy', 'pydantic'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

@@ -1,0 +1,104 @@
+"""The unified agent, in physics."""
+
+import numpy as np
+import pytest
+from arms import load
+from cells import Recorder, failures, run_in, task_in
+
+from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arm.explanations import Hypothesis
+from cmax_ros.arm.joint_paths import length
+from cmax_ros.bench.cells.adverse import FEEDBACK, UNEXPLAINED
+from cmax_ros.bench.cells.summary import KNOWN_TRAVEL
+from cmax_ros.execution.memory import Memory
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "joint"),
+    [
+        ("heavy_4", "overload", "panda_joint6"),
+        ("weak_2", "overload", "panda_joint6"),
+        ("stuck_2", "stuck_joint", "panda_joint1"),
+        ("hidden_2", "obstacle", None),
+    ],
+)
+def test_each_fault_is_named_and_not_met_again_even_after_a_restart(name, cause, joint, tmp_path):
+    cell = load(name).cell
+    with Memory(tmp_path / "memory.sqlite", cell.robot) as memory:
+        with task_in(name, memory=memory) as (task, world):
+            report = task.pick_place(3)
+            placed = np.array(world.placements)
+        again = run_in(name, 2, memory=memory)
+    assert report.success and 1 <= sum(failures(report)) <= 3 and failures(report)[-1] == 0
+    assert (report.diagnosis[0].cause, report.diagnosis[0].joint) == (cause, joint)
+    assert len(placed) == 3 and np.abs(placed[:, :3, 3] - cell.place[:3, 3]).max() < 0.005
+    assert length(np.array(report.cycles[-1].carry_path)) < 1.5 * KNOWN_TRAVEL[name]
+    assert again.success and failures(again) == [0, 0]
+
+
+def test_an_overload_on_the_direct_route_is_weighed_and_spares_the_empty_arm():
+    """Field report 3: an undeclared mass saturates a joint, and a tucked route works."""
+    with task_in("heavy_4") as (task, _):
+        report = task.pick_place(2)
+        [failure] = task.incorrect
+        assert task.move_to(failure.start).success
+        unloaded = task.move_to(failure.miss.commanded)
+    low, high = (float(word) for word in report.diagnosis[0].text.split()[6:9:2])
+    assert low <= 6.8 <= high < low + 1.5
+    assert unloaded.success and failures(unloaded) == [0] and unloaded.cycles[0].steps == 1
+
+
+def test_an_accurate_cell_repeats_its_proven_motions_at_full_speed():
+    recorder = Recorder()
+    report = run_in("accurate_2", 4, observers=[recorder])
+    motions = [motion for motion, _ in recorder.motions]
+    assert failures(report) == [0] * 4 and report.diagnosis == []
+    assert all(a is b for a, b in zip(motions[-6:], motions[-12:-6], strict=True))
+    assert report.cycles[-1].robot_seconds < 0.8 * report.cycles[0].robot_seconds
+
+
+@pytest.mark.parametrize("feedback", list(FEEDBACK)[:3])
+@pytest.mark.parametrize("name", ["heavy_4", "hidden_1", "stuck_1"])
+def test_poor_feedback_still_finishes(name, feedback):
+    report = run_in(name, 2, {"quirks": FEEDBACK[feedback]})
+    assert report.success and sum(failures(report)) <= 8
+
+
+def test_spurious_misses_never_close_the_last_route():
+    report = run_in("stuck_3", 5, {"quirks": {"spurious_misses": 0.15}})
+    assert report.success and sum(failures(report)) > 2
+
+
+@pytest.mark.parametrize("fault", UNEXPLAINED)
+def test_a_fault_that_no_explanation_describes_still_finishes(fault):
+    report = run_in("accurate_1", 2, UNEXPLAINED[fault])
+    assert report.success and failures(report)[0] > 0
+
+
+class Beyond(Hypothesis):
+    """Joint 3 cannot pass `limit`."""
+
+    def __init__(self, limit):
+        self.limit, self.diagnosis = limit, Diagnosis("jam", "joint 3 jams", "panda_joint3")
+
+    def risk(self, path, load):
+        return float(path[:, 2].max() > self.limit - 0.05)
+
+
+class Jam:
+    def plausibility(self, failure, successes):
+        return 10.0 * (failure.miss.joint == 2)
+
+    def explain(self, failures, successes):
+        return Beyond(min(failure.miss.measured[2] for failure in failures))
+
+
+def test_a_users_own_explanation_steers_the_arm():
+    report = run_in("accurate_1", 2, UNEXPLAINED["jam"], explanations=[Jam()])
+    assert report.success and failures(report) == [1, 0]
+    assert report.diagnosis[0].cause == "jam"
+
+
+def test_a_wrong_hypothesis_that_forbids_everything_gives_way():
+    report = run_in("accurate_1", assumed=[Beyond(-10.0)])
+    assert report.success and failures(report) == [0]
