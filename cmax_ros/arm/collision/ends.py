@@ -21,6 +21,8 @@ class Ends(NamedTuple):
 
     def row_of(self, point: Joints) -> int:
         """Return the row of `point`; of equal rows, the cheapest."""
+        if len(self.costs) == 1:
+            return 0
         return int(np.where((self.points == point).all(axis=1), self.costs, np.inf).argmin())
 
 

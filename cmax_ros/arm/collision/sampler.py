@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -14,11 +15,13 @@ from cmax_ros.arm.joint_paths import length
 from cmax_ros.arrays import Array, JointPath
 
 STRAIGHT_TRIES = 48  # of the cheapest pairs of ends
-RESTARTS = 12  # at effort 1, as are the next two
+ITERATIONS = 6000  # of all restarts together; this and the next two are for effort 1
 ROUGH_CHECKS = 150  # to shorten each route
-FINE_CHECKS = 1200  # to shorten the best
+FINE_CHECKS = 600  # to shorten the best three, and again the best
+CHECKS_PER_WAYPOINT = 5  # more, for a raw route
 QUICK_ITERATIONS = 500  # of a restart
-LONG_ITERATIONS = (2_000, 4_000, 12_000)  # of the searches that follow if every restart fails
+LONG_ITERATIONS = (2_000, 4_000, 8_000, 16_000)  # of the searches that follow if those all fail
+USUAL_EXCESS = 0.125  # of a route's cost over the straight line's; beyond it, a low effort rises
 DETOURS = (0.4, 0.8, 1.4, 2.4)  # rad by which a restart's ends may cost more than the cheapest pair
 SCATTERS = (1.0, 1.6, 0.7)  # rad by which its samples may stray from the lines between them
 
@@ -28,6 +31,7 @@ class _Candidate:
     path: JointPath
     end_costs: Array
 
+    @cached_property
     def cost(self) -> float:
         return length(self.path) + self.end_costs.sum() + WAYPOINT_COST * (len(self.path) - 2)
 
@@ -69,7 +73,7 @@ def shorten(checker: Checker, path: JointPath, seed: int = 0, effort: float = 1.
     checker.free_each(path)  # refuses rows of the wrong size
     start, goal = Ends(path[:1], np.zeros(1)), Ends(path[-1:], np.zeros(1))
     search = _Search(checker, start, goal, np.random.default_rng(seed))
-    return search.shortened(_Candidate(path, np.zeros(2)), round(FINE_CHECKS * effort)).path
+    return search.shortened(_Candidate(path, np.zeros(2)), 2 * FINE_CHECKS * effort).path
 
 
 def warm_up(checker: Checker) -> None:
@@ -98,38 +102,46 @@ class _Search:
 
     def run(self, effort: float, cancelled: Callable[[], bool]) -> JointPath | None:
         cheapest, found = self._least_costs.min(), self._straight()
-        best = found[0].cost() if found else np.inf
-        rough_checks = round(ROUGH_CHECKS * min(effort, 1.0) ** 0.5)
-        long_searches = iter(LONG_ITERATIONS)
+        best = found[0].cost if found else np.inf
+        longer, iterations, spent, work = iter(LONG_ITERATIONS), QUICK_ITERATIONS, 0, effort
         for restart in count():
             if cancelled():
                 return None
-            if best < cheapest + 2 * WAYPOINT_COST:
+            if best < cheapest + 2 * WAYPOINT_COST or (found and spent >= ITERATIONS * work):
                 break
-            if restart < RESTARTS * effort:
-                ceiling = min(best, cheapest + DETOURS[restart % len(DETOURS)])
-                route = self._sampled(ceiling, SCATTERS[restart % len(SCATTERS)], QUICK_ITERATIONS)
-            elif not found and (iterations := next(long_searches, 0)):
-                route = self._sampled(np.inf, iterations / 1000, round(iterations * max(effort, 1)))
-            else:
-                break
-            if route:
-                found.append(self.shortened(route, rough_checks))
-                best = min(best, found[-1].cost())
+            if spent >= ITERATIONS * work:
+                iterations = round(next(longer, 0) * max(effort, 1.0))
+                if not iterations:
+                    return None
+            spent += iterations
+            if route := self._sampled(restart, iterations, best):
+                checks = ROUGH_CHECKS * work**0.5 + CHECKS_PER_WAYPOINT * len(route.path)
+                found.append(self.shortened(route, checks))
+                best = min(best, found[-1].cost)
+                excess = (best - cheapest) / (USUAL_EXCESS * abs(cheapest) + 1e-9)
+                work = max(effort, min(effort * excess**2, 1.0))
         if best > cheapest + 1e-9:
-            for keep in (3, 1):
-                finalists = sorted(found, key=_Candidate.cost)[:keep]
-                checks = round(FINE_CHECKS * effort / (2 * keep))
-                found = [self.shortened(route, checks) for route in finalists]
-        return found[0].path if found else None
+            for keep in (3, 1) if len(found) > 1 else (1,):
+                finalists = sorted(found, key=lambda route: route.cost)[:keep]
+                found = [self.shortened(route, FINE_CHECKS * work / keep) for route in finalists]
+        return found[0].path
 
-    def shortened(self, route: _Candidate, checks: int) -> _Candidate:
+    def shortened(self, route: _Candidate, checks: float) -> _Candidate:
         rows, joints = route.path.shape
         (path, draft), end_costs = np.empty((2, rows + 8, joints)), route.end_costs.copy()
         path[:rows] = route.path
         handle, (ends, costs) = self._checker.compiled, zip(self._starts, self._goals, strict=True)
         rows = shorten_in_place(
-            handle, path, rows, draft, ends, costs, end_costs, self._bounds, self._random, checks
+            handle,
+            path,
+            rows,
+            draft,
+            ends,
+            costs,
+            end_costs,
+            self._bounds,
+            self._random,
+            int(checks),
         )
         return _Candidate(path[:rows], end_costs)
 
@@ -143,8 +155,12 @@ class _Search:
             for k in np.flatnonzero(self._checker.free_each(a, b))[:1]
         ]
 
-    def _sampled(self, ceiling: float, scatter: float, iterations: int) -> _Candidate | None:
-        """Sample a route among the ends that could cost less than `ceiling`."""
+    def _sampled(self, restart: int, iterations: int, best: float) -> _Candidate | None:
+        """Search among the ends that could beat `best` or, if quickly, only the cheapest."""
+        ceiling, scatter = best, iterations / 1000
+        if iterations == QUICK_ITERATIONS:
+            ceiling = min(best, self._least_costs.min() + DETOURS[restart % len(DETOURS)])
+            scatter = SCATTERS[restart % len(SCATTERS)]
         promising = self._least_costs <= ceiling
         starts, goals = self._starts.points[promising.any(1)], self._goals.points[promising.any(0)]
         path = trees.connect(

@@ -31,7 +31,7 @@ def pair_tables(
 ) -> dict[str, bytes]:
     """Return the pair tables, given the pairs of pieces to keep apart on each two bodies."""
     limits = robot.lower.tolist(), robot.upper.tolist()
-    name = digest(_VERSION, tables.LAYOUT, contents, candidates, limits)
+    name = digest(_VERSION, MAPPED_JOINTS, tables.LAYOUT, contents, candidates, limits)
     with np.load(stored("pairs", name, lambda: _survey(robot, contents, candidates))) as archive:
         return {key: rows.tobytes() for key, rows in archive.items()}
 

@@ -24,8 +24,9 @@ from cmax_ros.arm.collision.lanes import (
 from cmax_ros.arm.collision.tables import BODIES, Handle, Pointer, Table, address
 from cmax_ros.arrays import Array, JointPath, Joints
 
-LONGEST_STEP = 1.0  # rad; a node's own step shrinks each time it is blocked
-SHORTEST_STEP = 0.05
+STEP = 1.0  # rad, at most, from a node to its parent
+SMALLER_SHARE = 0.875  # of the iterations, which go to the smaller tree
+LOCAL_SHARE = 0.6  # of the samples, which are drawn round a node
 MOST_DRAWS = 24  # of eight samples each, in search of one that obeys the posture rules
 _EIGHT = np.dtype([("values", "f4", WIDTH)])
 
@@ -59,10 +60,9 @@ def jitter(state: Table) -> float:
 
 
 @inner
-def _propose(
-    out: Joints, starts: JointPath, goals: JointPath, bounds: Array, scatter: float, random: Table
-) -> None:
-    """Draw a point within `scatter` of a line from a start to a goal, and within `bounds`."""
+def _propose(out: Joints, between: Any, bounds: Array, scatter: float, random: Table) -> None:
+    """Draw a point within `bounds`, and within `scatter` of a line between two sets of points."""
+    starts, goals = between
     start, goal = starts[int(draw(random) * len(starts))], goals[int(draw(random) * len(goals))]
     blend(out, start, goal, draw(random))
     for j in range(len(out)):
@@ -72,23 +72,17 @@ def _propose(
 
 @inner
 def _sample(
-    handle: Pointer,
-    out: Joints,
-    starts: JointPath,
-    goals: JointPath,
-    bounds: Array,
-    scatter: float,
-    random: Table,
-) -> None:
-    """Draw a target. Torque and tilt leave thin sets, which blind targets would lead out of."""
+    handle: Pointer, out: Joints, between: Any, bounds: Array, scatter: float, random: Table
+) -> int:
+    """Draw a target that obeys the posture rules, which may leave a thin set. Count the draws."""
     if not posture.has_posture_rules(handle):
-        _propose(out, starts, goals, bounds, scatter, random)
-        return
+        _propose(out, between, bounds, scatter, random)
+        return 0
     q = stack(spread(0.0), BODIES)
     frames = stack(spread_frame(tables.rules(handle)[0].base), BODIES)
-    for _ in range(MOST_DRAWS):
+    for draws in range(MOST_DRAWS):
         for k in range(WIDTH):
-            _propose(out, starts, goals, bounds, scatter, random)
+            _propose(out, between, bounds, scatter, random)
             for j in range(len(out)):
                 q[j] = with_lane(q[j], k, out[j]) if k else spread(out[j])
         posture.place_frames(handle, q, frames)
@@ -96,7 +90,8 @@ def _sample(
         if allowed:
             for j in range(len(out)):
                 out[j] = min(max(lane(q[j], lowest_bit(allowed)), bounds[0, j]), bounds[1, j])
-            return
+            return draws
+    return MOST_DRAWS
 
 
 @inner
@@ -125,8 +120,7 @@ def _index(columns: Table, node: int, point: Joints) -> None:
 @borrowing
 def _grow(
     handle: Handle,
-    starts: JointPath,
-    goals: JointPath,
+    ends: tuple[JointPath, JointPath],
     bounds: Array,
     scatter: float,
     random: Table,
@@ -134,37 +128,37 @@ def _grow(
     forest: Any,
 ) -> tuple[int, int]:
     """Grow the forest's two trees. Return a node of each that a free edge joins, or (-1, -1)."""
-    points, columns, parents, steps, sizes = forest
-    for side, roots in enumerate((starts, goals)):
-        for node in range(len(roots)):
-            blend(points[side, node], roots[node], roots[node], 0.0)
-            _index(columns[side], node, roots[node])
-            parents[side, node], steps[side, node] = -1, LONGEST_STEP
-        sizes[side] = len(roots)
+    points, columns, parents, sizes = forest
+    for side in range(2):
+        sizes[side] = len(ends[side])
+        for node in range(sizes[side]):
+            blend(points[side, node], ends[side][node], ends[side][node], 0.0)
+            _index(columns[side], node, points[side, node])
+            parents[side, node] = -1
     target, room = points[0, -1], points.shape[1] - 1
-    for iteration in range(iterations):
-        side = int(sizes[1] - len(goals) <= sizes[0] - len(starts))  # the smaller tree
-        side = side if iteration % 8 < 7 else 1 - side
-        _sample(
-            address(handle), target, starts, goals, bounds, scatter * (0.3 + draw(random)), random
-        )
+    while iterations > 0:
+        smaller = int(sizes[1] - len(ends[1]) <= sizes[0] - len(ends[0]))
+        side = smaller if draw(random) < SMALLER_SHARE else 1 - smaller
+        between, reach = ends, scatter * (0.3 + draw(random))
+        if draw(random) < LOCAL_SHARE:  # far samples only press a hemmed-in tree against its walls
+            node = int(math.sqrt(draw(random)) * sizes[side])  # more often a new one
+            near = points[side, node : node + 1]
+            between, reach = (near, near), STEP * (0.1 + draw(random))
+        iterations -= 1 + _sample(address(handle), target, between, bounds, reach, random) // 4
         node, reached = _nearest(columns[side], sizes[side], target), -1
         while sizes[side] < room:  # one step towards the sample, then the other tree follows
             here, new = points[side, node], sizes[side]
-            step = steps[side, node] if reached < 0 else LONGEST_STEP
-            share = min(step / (distance(here, target) + 1e-12), 1.0)
+            share = min(STEP / (distance(here, target) + 1e-12), 1.0)
             blend(points[side, new], here, target, share)
-            if not move_is_free(handle, here, points[side, new]):
-                if reached < 0:
-                    steps[side, node] = max(0.8 * step, SHORTEST_STEP)
-                break
             if reached >= 0 and share == 1.0:
-                return (reached, node) if side == 1 else (node, reached)
+                if move_is_free(handle, here, target):
+                    return (reached, node) if side == 1 else (node, reached)
+                break
+            if not move_is_free(handle, here, points[side, new]):
+                break
             _index(columns[side], new, points[side, new])
-            parents[side, new], steps[side, new] = node, min(1.5 * step, LONGEST_STEP)
-            sizes[side], node = new + 1, new
+            parents[side, new], sizes[side], node = node, new + 1, new
             if reached < 0:
-                steps[side, parents[side, new]] = steps[side, new]
                 blend(target, points[side, new], points[side, new], 0.0)
                 side, reached = 1 - side, new
                 node = _nearest(columns[side], sizes[side], target)
@@ -187,12 +181,10 @@ def connect(
     rows, count = (len(starts) + len(goals) + iterations) // WIDTH + 4, starts.shape[1]
     shape = (2, rows * WIDTH)
     points, parents = np.empty((*shape, count)), np.empty(shape, np.int64)
-    columns, steps = np.empty((2, rows, count), _EIGHT), np.empty(shape)
-    forest = points, columns, parents, steps, np.empty(2, np.int64)
+    forest = points, np.empty((2, rows, count), _EIGHT), parents, np.empty(2, np.int64)
+    meeting = _grow(handle, (starts, goals), bounds, scatter, random, iterations, forest)
     branches = []
-    for side, node in enumerate(
-        _grow(handle, starts, goals, bounds, scatter, random, iterations, forest)
-    ):
+    for side, node in enumerate(meeting):
         if node < 0:
             return None
         branch = [node]
