@@ -43,7 +43,8 @@ class BrowserView(Story):
     def __enter__(self) -> Self:
         with contextlib.redirect_stdout(io.StringIO()):  # viser's banner
             self._server = server = _LoopbackServer(HOST, self._port, "cmax", verbose=False)
-        server.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        server.gui.configure_theme(show_logo=False, show_share_button=False)
+        server.gui.main_panel.dock_right()
         camera = server.initial_camera
         camera.position, camera.look_at = viewpoint(self.now.cell, self._start[None])
         camera.fov = 1.4 * FIELD_OF_VIEW  # room for the routes to come

@@ -29,7 +29,10 @@ def arm(robot: Robot) -> tuple[Solid, ...]:
 
 def scene(cell: Cell) -> Layer:
     """Return the known obstacles, and a ghost of the part where it is to be placed."""
-    obstacles = (Solid(shape, figures.OBSTACLE) for shape in cell.obstacles)
+    obstacles = (
+        Solid(shape, figures.FLOOR if shape.pose[2, 3] < 0 else figures.OBSTACLE)
+        for shape in cell.obstacles
+    )
     return *obstacles, Solid(cell.part.at(cell.place), figures.PART, opacity=0.3)
 
 

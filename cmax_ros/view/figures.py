@@ -8,7 +8,8 @@ from cmax_ros.arrays import Array
 Colour = tuple[float, float, float]  # red, green and blue, from 0 to 1
 
 ROBOT: Colour = (0.85, 0.85, 0.87)  # for links that the URDF gives no colour
-OBSTACLE: Colour = (0.74, 0.78, 0.84)
+OBSTACLE: Colour = (0.60, 0.66, 0.76)
+FLOOR: Colour = (0.84, 0.87, 0.92)  # obstacles below the base, so that the others stand out
 PART: Colour = (0.96, 0.80, 0.25)
 PLAN: Colour = (0.0, 0.42, 0.85)
 TRACE: Colour = (0.0, 0.62, 0.40)

@@ -87,9 +87,8 @@ class Page:
                 visible=visible,
             )
         if isinstance(figure, Lines):
-            linear = np.power(figure.colour, 2.2)  # viser takes a line's colour as linear light
             return scene.add_line_segments(
-                path, figure.segments, linear, thickness=figure.width, visible=visible
+                path, figure.segments, colour, thickness=figure.width, visible=visible
             )
         return scene.add_point_cloud(
             path,
@@ -111,8 +110,8 @@ def _light(scene: viser.SceneApi) -> None:
     """Plain lights: a white arm stands out against the page, and a browser without a GPU copes."""
     scene.configure_environment_map(None)
     scene.configure_default_lights(enabled=False, cast_shadow=False)
-    scene.add_light_ambient("/ambient", intensity=0.55)
-    scene.add_light_directional("/key", position=(2.0, -1.5, 2.0), intensity=1.5)
+    scene.add_light_ambient("/ambient", intensity=0.7)
+    scene.add_light_directional("/key", position=(2.0, -1.5, 2.0), intensity=1.9)
     scene.add_light_directional("/fill", position=(-1.0, 2.0, 0.5), intensity=0.6)
 
 

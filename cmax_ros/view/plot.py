@@ -17,7 +17,7 @@ from cmax_ros.view import drawing, figures
 from cmax_ros.view.figures import LEGEND, Colour, Layer, Solid
 from cmax_ros.view.still import Still
 
-EARLIER: Colour = (0.42, 0.58, 0.80)
+EARLIER: Colour = (0.25, 0.45, 0.85)
 MAX_ROUTES = 12  # earlier carries drawn
 MAX_FINDINGS = 4
 MAX_MARKED = 50  # cycles that each get a dot on their curve
@@ -39,7 +39,7 @@ def plot(report: Report, scenario: Scenario | None) -> Sheet:
     if notes:
         lines = "\n".join(textwrap.fill(_brief(note, 250), 125) for note in notes)
         sheet.supxlabel(lines, fontsize=11, parse_math=False)
-    left, right = sheet.subfigures(1, 2, width_ratios=(3, 2))
+    left, right = map(sheet.add_subfigure, sheet.add_gridspec(1, 2, width_ratios=(3, 2)))
     if scenario:
         _draw_cell(left.add_subplot(), report, scenario)
     else:
@@ -49,7 +49,7 @@ def plot(report: Report, scenario: Scenario | None) -> Sheet:
 
 
 def _draw_curves(sheet: SubFigure, report: Report) -> None:
-    curves = {
+    curves: dict[str, tuple[list[float], Colour]] = {
         "Failed motions": ([cycle.failed_motions for cycle in report.cycles], figures.OBSERVED),
         "Robot seconds": ([cycle.robot_seconds for cycle in report.cycles], figures.TRACE),
         "Steps": ([cycle.steps for cycle in report.cycles], figures.PLAN),
@@ -105,13 +105,20 @@ def _draw_cell(axes: Axes, report: Report, scenario: Scenario) -> None:
         *drawing.routes(robot, carries[-1:], figures.TRACE, 0.008),
         *drawing.incorrect(robot, misses),
     )
-    postures = np.vstack([joints, *carries[-1:], *misses[-drawing.MAX_INCORRECT :]])
+    postures = np.vstack(
+        [
+            joints,
+            *(path[:: len(path) // 100 + 1] for path in carries),
+            *misses[-drawing.MAX_INCORRECT :],
+        ]
+    )
     Still(axes, *drawing.viewpoint(cell, postures)).draw(subject, drawn)
     names = LEGEND | {EARLIER: "earlier carries", figures.TRACE: "last carry"}
     used = dict.fromkeys(figure.colour for figure in drawn if figure.colour in names)
     keys = [Line2D([], [], color=colour, linewidth=3, label=names[colour]) for colour in used]
     if keys:
-        axes.legend(handles=keys, loc="upper left", fontsize=9, edgecolor="none")
+        legend = axes.legend(handles=keys, loc="upper left", fontsize=9, edgecolor="none")
+        legend.set_zorder(len(drawn) + 1)
 
 
 def _draw_joints(axes: Axes, report: Report) -> None:

@@ -11,7 +11,7 @@ from cmax_ros.errors import InputError
 from cmax_ros.execution.report import CycleReport, Report
 from cmax_ros.files import parse, read_text
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 400_000_000  # reading takes about ten times as much memory
 MAX_JOINTS = 64
 MAX_VALUE = 1e12
 

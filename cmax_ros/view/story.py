@@ -111,12 +111,11 @@ class Story(Observer):
             cycle=cycle,
             activity=f"done in {report.robot_seconds:.1f} s" if report.success else "not done",
             failed_motions=report.failed_motions,
-            plan=None,
         )
 
     def finished(self, report: Report) -> None:
         self._between_cycles = self._between_goals = True
-        self._change(plan=None, fault=f"Stopped: {report.error}" if report.error else None)
+        self._change(fault=f"Stopped: {report.error}" if report.error else None)
 
     def _change(self, outcome: Outcome | None = None, **changes: Any) -> None:
         self.now = replace(self.now, **changes)
