@@ -39,7 +39,8 @@ def plot(report: Report, scenario: Scenario | None) -> Sheet:
     if notes:
         lines = "\n".join(textwrap.fill(_brief(note, 250), 125) for note in notes)
         sheet.supxlabel(lines, fontsize=11, parse_math=False)
-    left, right = map(sheet.add_subfigure, sheet.add_gridspec(1, 2, width_ratios=(3, 2)))
+    grid = sheet.add_gridspec(1, 2, width_ratios=(3, 2))
+    left, right = sheet.add_subfigure(grid[0]), sheet.add_subfigure(grid[1])
     if scenario:
         _draw_cell(left.add_subplot(), report, scenario)
     else:
