@@ -19,6 +19,8 @@ from cmax_ros.execution.workspace import Workspace
 UNTRIED, WARY = 0.6, 0.35  # shares of the configured speed: before, and after, any failure
 AT_STAND = 0.5  # a further share, on the straight lines to and from a stand
 BLEND_CLEARANCE = 0.7  # share of the routes' clearance that a blend must keep
+SWING = 0.025  # rad; a motion is not sped up beyond a tracking error that ranges this widely
+SLOWEST = 0.25  # share of the velocity limits; at this, error is not down to speed
 KEPT = 64  # motions
 
 
@@ -40,6 +42,7 @@ class MotionMaker:
 
     def __init__(self, workspace: Workspace, insight: Insight, speed: float) -> None:
         self._workspace, self._insight, self._speed = workspace, insight, speed
+        self._followable: dict[Part | None, float] = {}  # the top speed under each load
         self._curve = functools.lru_cache(KEPT)(self._blend)
         self._timed = functools.lru_cache(KEPT)(self._time)
 
@@ -49,11 +52,26 @@ class MotionMaker:
         if isinstance(curve, Collision):
             return curve
         bound = insight.torque_bound(leg.load)
-        speed = self._speed * self._pace(leg) * (AT_STAND if leg.at_stand else 1.0)
+        speed = self.speed_of(leg)
         limits = tuple(bound.limits.round(1))
         return self._timed(
             leg, curve, speed, round(bound.payload, 1), limits, tuple(insight.pinned)
         )
+
+    def note_swing(self, leg: Leg, speed: float, swing: float) -> None:
+        """Learn how fast the arm can follow, from its tracking error's `swing` at `speed`.
+
+        The error of a compliant arm grows with its acceleration, so with the square of its speed.
+        """
+        known = self._followable.get(leg.load, 1.0)
+        followable = np.clip(speed * np.sqrt(SWING / max(swing, 1e-9)), SLOWEST, 1.0)
+        if swing > 1.25 * SWING or (speed == known and followable > 1.25 * known):
+            self._followable[leg.load] = round(float(followable), 2)
+
+    def speed_of(self, leg: Leg) -> float:
+        """Return the share of the velocity limits at which `leg` is to run."""
+        speed = self._speed * self._pace(leg) * (AT_STAND if leg.at_stand else 1.0)
+        return min(speed, self._followable.get(leg.load, 1.0))
 
     def _pace(self, leg: Leg) -> float:
         insight = self._insight

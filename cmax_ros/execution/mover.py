@@ -44,7 +44,7 @@ class Mover:
         supervision: Supervision,
         observers: Sequence[Observer],
     ) -> None:
-        self._arm, self._robot, self._learner, self._settings = arm, robot, learner, settings
+        self._arm, self.robot, self._learner, self._settings = arm, robot, learner, settings
         self._supervision, self._observers = supervision, observers
         self.control = LearningControl(robot)
         self.at: Joints = np.full(len(robot.joint_names), np.inf)  # where the arm was last sent
@@ -76,15 +76,15 @@ class Mover:
 
     def align(self) -> None:
         """Bring the measured tool pose to where the arm was sent, or raise TaskError."""
-        tolerance, pose = self._settings.tool_tolerance, self._robot.tool_pose(self.at)
+        tolerance, pose = self._settings.tool_tolerance, self.robot.tool_pose(self.at)
         free = [j for j in range(len(self.at)) if j not in self._learner.insight.pinned]
         for attempt in range(CORRECTIONS + 1):
-            error = _pose_error(self._robot.tool_pose(self.state.positions), pose)
+            error = _pose_error(self.robot.tool_pose(self.state.positions), pose)
             distance = max(np.linalg.norm(error[:3]), np.linalg.norm(error[3:]))
             if distance <= tolerance * (0.6 if attempt < CORRECTIONS else 1.0):
                 return
             if attempt < CORRECTIONS:
-                jacobian = self._robot.jacobian(self.at)[:, free]
+                jacobian = self.robot.jacobian(self.at)[:, free]
                 jacobian[3:] *= TOOL_RADIUS
                 change = np.zeros(len(self.at))
                 change[free] = np.linalg.lstsq(jacobian, error, rcond=1e-2)[0]
@@ -178,7 +178,7 @@ class Mover:
         return False
 
     def _rest(self, state: ArmState, waypoints: Array) -> None:
-        self.state, robot = state, self._robot
+        self.state, robot = state, self.robot
         apart = np.abs(waypoints - state.positions).max(axis=1)
         if apart.min() < SAME_PLACE:
             self.at = waypoints[apart.argmin()]

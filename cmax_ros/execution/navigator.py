@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cmax_ros.arm import ik
 from cmax_ros.arm.exact import Collision
 from cmax_ros.arm.joint_paths import distances
 from cmax_ros.arm.routing import Ends, Foresighted, Route
@@ -55,7 +56,9 @@ class Navigator:
                 continue
             if route.retries_failure:
                 mover.retest("the best one")
-            mover.follow(motion, self.preparation(then))
+            speed = self.maker.speed_of(leg)
+            if mover.follow(motion, self.preparation(then)) and mover.last is not None:
+                self.maker.note_swing(leg, speed, mover.last.swing)
             return True
         return False
 
@@ -73,9 +76,13 @@ class Navigator:
         return True
 
     def insist(self, line: JointPath, what: str) -> None:
-        """Slide along `line`, to which there is no alternative, until the budget is spent."""
-        while not self.slide(line):
-            self._mover.retest(what)
+        """Bring the tool to the end of `line` by any IK solution, until the budget is spent."""
+        way = line
+        while not self.slide(way):
+            sparing = self._sparing_line(line[-1]) if way is line else None
+            if sparing is None:
+                self._mover.retest(what)
+            way = line if sparing is None else sparing
 
     def choose_ends(self, starts: Ends, goals: Ends, load: Part) -> tuple[Joints, Joints] | None:
         """Return the best start and goal for a carry, if the agent can tell."""
@@ -96,6 +103,16 @@ class Navigator:
     def preparation(self, leg: Leg | None) -> Callable[[], object] | None:
         """Return the job of making `leg`'s motion, to be done while another runs."""
         return None if leg is None else lambda: self.maker.make(leg)
+
+    def _sparing_line(self, end: Joints) -> JointPath | None:
+        """Return a straight line to the tool pose of `end` that rests the joint that just missed."""
+        robot, start, last = self._mover.robot, self._start(), self._mover.last
+        assert last is not None
+        joint = last.transitions[-1].known_miss.joint
+        pinned = {**self._learner.insight.pinned, joint: float(start[joint])}
+        line = ik.straight_line(robot, start, robot.tool_pose(end), pinned)
+        leg = None if line is None else _leg(line, self._mover.load, at_stand=True)
+        return None if leg is None or isinstance(self.maker.make(leg), Collision) else leg.waypoints
 
     def _route(self, start: Joints, goals: JointPath, load: Part | None) -> Route | None:
         return self._learner.router.route(start, goals, load, self._supervision.cancelled)

@@ -8,7 +8,7 @@ from cells import Recorder, failures, run_in, task_in
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations import Hypothesis
 from cmax_ros.arm.joint_paths import length
-from cmax_ros.bench.cells.adverse import FEEDBACK, UNEXPLAINED
+from cmax_ros.bench.cells.adverse import FEEDBACK
 from cmax_ros.bench.cells.summary import KNOWN_TRAVEL
 from cmax_ros.execution.memory import Memory
 
@@ -69,36 +69,36 @@ def test_spurious_misses_never_close_the_last_route():
     assert report.success and sum(failures(report)) > 2
 
 
-@pytest.mark.parametrize("fault", UNEXPLAINED)
+@pytest.mark.parametrize("fault", ["cable", "jam"])
 def test_a_fault_that_no_explanation_describes_still_finishes(fault):
-    report = run_in("accurate_1", 2, UNEXPLAINED[fault])
+    report = run_in(fault, 2)
     assert report.success and failures(report)[0] > 0
 
 
 class Beyond(Hypothesis):
-    """Joint 3 cannot pass `limit`."""
+    """Joint 1 cannot pass below `limit`."""
 
     def __init__(self, limit):
-        self.limit, self.diagnosis = limit, Diagnosis("jam", "joint 3 jams", "panda_joint3")
+        self.limit, self.diagnosis = limit, Diagnosis("jam", "joint 1 jams", "panda_joint1")
 
     def risk(self, path, load):
-        return float(path[:, 2].max() > self.limit - 0.05)
+        return float(path[:, 0].min() < self.limit + 0.05)
 
 
 class Jam:
     def plausibility(self, failure, successes):
-        return 10.0 * (failure.miss.joint == 2)
+        return 10.0 * (failure.miss.joint == 0)
 
     def explain(self, failures, successes):
-        return Beyond(min(failure.miss.measured[2] for failure in failures))
+        return Beyond(max(failure.miss.measured[0] for failure in failures))
 
 
 def test_a_users_own_explanation_steers_the_arm():
-    report = run_in("accurate_1", 2, UNEXPLAINED["jam"], explanations=[Jam()])
+    report = run_in("jam", 2, explanations=[Jam()])
     assert report.success and failures(report) == [1, 0]
     assert report.diagnosis[0].cause == "jam"
 
 
 def test_a_wrong_hypothesis_that_forbids_everything_gives_way():
-    report = run_in("accurate_1", assumed=[Beyond(-10.0)])
+    report = run_in("accurate_1", assumed=[Beyond(10.0)])
     assert report.success and failures(report) == [0]

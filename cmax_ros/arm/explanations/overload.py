@@ -140,7 +140,7 @@ class _Posterior:
         )
         needed = -np.sign(miss.error[joint]) * demand.at(self._carried(failure))[:, :, joint]
         likelihood = 1 - below(needed.max(axis=1)[:, None] / (rated * STRENGTHS), 0.97)
-        if miss.efforts is not None and self._scales.trusted[joint] and miss.trigger == "error":
+        if miss.efforts is not None and self._scales.trusted[joint]:
             given = abs(self._scales.torque(miss.measured, miss.efforts)[joint]) / rated
-            likelihood *= 0.01 + 5 * np.exp(-0.5 * ((STRENGTHS - given) / SOFTNESS) ** 2)
+            likelihood *= 0.002 + 5 * np.exp(-0.5 * ((STRENGTHS - given) / SOFTNESS) ** 2)
         return likelihood

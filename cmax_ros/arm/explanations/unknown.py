@@ -16,7 +16,7 @@ from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, JointPath
 
-RADII = np.array([0.15, 0.4, 1.0, 2.5, 12.0])  # rad
+RADII = np.array([0.15, 0.4, 1.0, 3.0, 100.0])  # rad
 INTRUSION = 0.04  # rad; a success only this far inside does not rule a sphere out
 NEWEST = 40  # failures that are generalised
 

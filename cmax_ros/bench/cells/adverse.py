@@ -6,8 +6,9 @@ from typing import Any
 from cmax_ros.bench.cells.folder import CYCLES, QUICK_CYCLES
 from cmax_ros.bench.cells.summary import failure_row
 from cmax_ros.bench.cells.trial import run_cell
+from cmax_ros.bench.cells.unexplained import write_unexplained
 from cmax_ros.bench.harness import Bench, Results
-from cmax_ros.paths import shipped
+from cmax_ros.paths import cache, shipped
 
 FEEDBACK: dict[str, dict[str, Any]] = {
     "efforts withheld": {"efforts": "none"},
@@ -15,20 +16,21 @@ FEEDBACK: dict[str, dict[str, Any]] = {
     "noise and tracking error": {"noise": 0.005, "tracking_error": 0.01},
     "2% spurious misses": {"spurious_misses": 0.02},
 }
-UNEXPLAINED: dict[str, dict[str, Any]] = {  # each is added to the accurate cells
-    "cable": {"cable": {"anchor": [0.15, 0.0, 0.25], "stiffness": 3000.0, "length": 0.55}},
-    "jam": {"jams": [{"joint": "panda_joint3", "range": [0.25, 2.9]}]},
-}
+DRAWS = 5  # of each unexplained fault
 
 
 def run(bench: Bench) -> Results:
-    cells = sorted(shipped("config/scenarios").glob("*.yaml"))
-    accurate = [path for path in cells if path.stem.startswith("accurate")]
+    cells, folder = sorted(shipped("config/scenarios").glob("*.yaml")), cache("cells")
+    folder.mkdir(parents=True, exist_ok=True)
     settings = {name: (cells, {"quirks": quirks}) for name, quirks in FEEDBACK.items()}
-    settings |= {name: (accurate, fault) for name, fault in UNEXPLAINED.items()}
+    if bench.quick:
+        settings = {name: (cells[-1:], extra) for name, (_, extra) in list(settings.items())[:1]}
+    for fault in ("jam",) if bench.quick else ("cable", "jam"):
+        draws = [(folder, fault, seed) for seed in bench.seeds(DRAWS, 1)]
+        settings[fault] = bench.trials(write_unexplained, draws, timed=True), {}
     rows, notes, details = [], [], {}
-    for name, (paths, extra) in list(settings.items())[-1 if bench.quick else 0 :]:
-        paths, cycles = (paths[:1], QUICK_CYCLES) if bench.quick else (paths, CYCLES)
+    cycles = QUICK_CYCLES if bench.quick else CYCLES
+    for name, (paths, extra) in settings.items():
         runs = bench.trials(run_cell, [(p, "unified", cycles, bench.seed, extra) for p in paths])
         counts = [sum(run.failures) for run in runs]
         rows.append(failure_row(name, "unified", runs))

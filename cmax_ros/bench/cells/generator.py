@@ -31,12 +31,14 @@ def write_cell(folder: Path, family: str, seed: int) -> Path:
     path = folder / f"{family}_{seed}.yaml"
     random = np.random.default_rng([FAMILIES.index(family), seed])
     while True:
-        path.write_text(yaml.safe_dump(_draw(family.split("+"), random), sort_keys=False))
+        path.write_text(yaml.safe_dump(draw(family.split("+"), random), sort_keys=False))
         if _is_fair(load_scenario(path)):
             return path
 
 
-def _draw(faults: list[str], random: np.random.Generator) -> Document:
+def draw(faults: list[str], random: np.random.Generator) -> Document:
+    """Return a scenario with these `faults`, which may not be solvable."""
+
     def between(low: float, high: float) -> float:
         return round(float(random.uniform(low, high)), 3)
 
@@ -75,36 +77,30 @@ def _draw(faults: list[str], random: np.random.Generator) -> Document:
 
 def _is_fair(scenario: Scenario) -> bool:
     """Return whether a planner that knows the truth can do the job, and one that does not fails."""
-    faults, workspace = KnownFaults(scenario), Workspace(scenario.cell, TaskSettings())
-    with closing(workspace.exact):
-        if _routes(scenario, workspace, faults) is None:
-            return False
-        naive = _routes(scenario, workspace, None)
-    if naive is None:
+    faults = KnownFaults(scenario)
+    if routes(scenario, faults) is None or (naive := routes(scenario)) is None:
         return False
-    loads = (None, scenario.cell.part)
-    risks = [
-        faults.risk(resample(path, SPACING), load) for path, load in zip(naive, loads, strict=True)
-    ]
+    legs = zip(naive, (None, scenario.cell.part), strict=True)
+    risks = [faults.risk(resample(path, SPACING), load) for path, load in legs]
     return any(risks) == bool(faults.causes)
 
 
-def _routes(
-    scenario: Scenario, workspace: Workspace, faults: KnownFaults | None
+def routes(
+    scenario: Scenario, faults: KnownFaults | None = None
 ) -> tuple[JointPath, JointPath] | None:
     """Return the reach and the carry, given the `faults` that are known."""
-    cell = scenario.cell
-    stands = Stands(workspace, Insight(cell.robot, [], [faults] if faults else []))
-    picks, places = stands.options("pick", False), stands.options("place", False)
+    cell, workspace = scenario.cell, Workspace(scenario.cell, TaskSettings())
+    with closing(workspace.exact):
+        stands = Stands(workspace, Insight(cell.robot, [], [faults] if faults else []))
+        picks, places = stands.options("pick", False), stands.options("place", False)
     if picks.doubt or places.doubt:
         return None
     empty, loaded = (
         workspace.checker(load).replace(caution=faults.caution(load) if faults else Caution())
         for load in (None, cell.part)
     )
-    carry = find_route(
-        loaded, picks.ends.joints, places.ends.joints, picks.ends.costs, places.ends.costs
-    )
+    (starts, start_costs), (goals, goal_costs) = picks.ends, places.ends
+    carry = find_route(loaded, starts, goals, start_costs, goal_costs)
     if carry is None or not empty.free(scenario.start):
         return None
     reach = find_route(empty, scenario.start[None], carry[:1])

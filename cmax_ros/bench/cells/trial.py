@@ -60,7 +60,7 @@ def run_cell(
         with simulated_task(scenario, settings, **options) as (task, world):
             report = task.pick_place(cycles)
             errors = [np.linalg.norm((p - scenario.cell.place)[:3, 3]) for p in world.placements]
-        if agent == "unified" and report.success and not extra:
+        if agent == "unified" and report.success and extra is None:
             again = run_scenario(scenario, settings, 2, memory)
             restart = sum(cycle.failed_motions for cycle in again.cycles)
     last = report.cycles[-1] if report.success else None
