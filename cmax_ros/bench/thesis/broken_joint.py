@@ -41,7 +41,7 @@ PUBLISHED = {"cmax": (47, 6, 1.0), "adaptive-rtaa": (138, 65, 0.3)}
 
 
 class Reach:
-    """The model: every joint moves. A step costs the distance left, in whole centimetres."""
+    """The model: every joint moves. A step costs the metres left, floored to centimetres."""
 
     def __init__(self, setup: Setup, goal: Cell) -> None:
         self.setup, robot = setup, panda()
@@ -76,7 +76,7 @@ class Reach:
         return self.distance(cell) < self.setup.tolerance
 
     def heuristic(self, cell: Cell) -> float:
-        return math.floor(100 * self.distance(cell))
+        return math.floor(100 * self.distance(cell)) / 100
 
     def _neighbours(self, cell: Cell) -> list[Cell]:
         cells = list(map(tuple, (MOVES + cell).clip(0, self.setup.cells - 1).tolist()))

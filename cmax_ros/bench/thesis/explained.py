@@ -33,18 +33,19 @@ class OverloadPenalty:
         risk = 0.0 if target is None else self._risk(target)
         return self.price * risk if risk > LIKELY else 0.0
 
-    def record(self, cell: Cell, target: Cell, measured: JointPath) -> None:
-        """Take in the joints that were measured on a move."""
+    def record(self, cell: Cell, target: Cell, measured: JointPath) -> bool:
+        """Take in the joints that were measured on a move. Return whether any price changed."""
         if (cell, target) in self._attempts:
-            return
+            return False
         start, end = np.array([joints(cell), joints(target)])
         transition = self._attempts[cell, target] = as_transition(start, end, measured)
         if not transition.miss and self._risk(target) <= LIKELY:
-            return  # as expected
+            return False  # as expected
         failures = [each for each in self._attempts.values() if each.miss]
         successes = [each for each in self._attempts.values() if not each.miss]
         self.hypotheses, _ = explain([Overload(panda())], failures, successes)
         self._risks.clear()
+        return True
 
     def _risk(self, cell: Cell) -> float:
         if cell not in self._risks:

@@ -1,5 +1,7 @@
 """`cmax bench heavy-object`: carry, again and again, a part that overloads the arm."""
 
+from typing import Any
+
 import numpy as np
 
 from cmax_ros.arrays import Array
@@ -18,9 +20,9 @@ from cmax_ros.bench.thesis.orderings import (
 from cmax_ros.bench.thesis.pose_lattice import GOAL, Carry, Cell, measured
 from cmax_ros.bench.thesis.repetitions import Published, curves, tabulate
 from cmax_ros.planning.agents import AdaptiveCmaxPP
-from cmax_ros.planning.schedules import exponential
+from cmax_ros.planning.incorrect import Spheres
 
-LIMIT, QUICK_LIMIT = 200, 30
+LIMIT, QUICK_LIMIT = 300, 25
 RECIPE = Recipe(
     expansions=5,
     delta=3,
@@ -30,7 +32,7 @@ RECIPE = Recipe(
     ceiling=20,
     rate=4e-3,
     updates=3,
-    rollout=2,
+    rollout=1,
     replays=2,
     epsilon=0.1,
     averaging=0.5,
@@ -38,9 +40,11 @@ RECIPE = Recipe(
     residual_layers=(64, 64),
     move=1,
 )
-ALPHA_FLOOR, PROBES = 2.0, 5  # as for the agents on an arm
+# `unified` searches as the agents on an arm do: deeply, with tables, and with limited probing.
+DEEP, ALPHA_FLOOR, PROBES = 300, 2.0, 5
 
 AGENTS = ("unified", "cmax", "cmaxpp", "acmaxpp", "knn", "nn", "qlearning")
+ABLATIONS = ("acmaxpp-deep", "unified-k5")  # `unified` without its explanation, and its search
 COLUMNS = (1, 6, 11, 16, 20)  # the thesis heads the middle three 5, 10 and 15
 PUBLISHED: Published = {  # over five of its ten instances
     "cmax": [(17.8, 3.4, 1), (13.6, 0.5, 0.6), (18, None, 0.2), (15, None, 0.2), (15, None, 0.2)],
@@ -85,17 +89,24 @@ def carry(agent: str, repetitions: int, limit: int, seed: int) -> list[Steps]:
     """Return the steps of each repetition. Each begins at the start."""
     task = Carry(seed)
     workshop = Workshop(task, RECIPE, seed)
-    penalty = OverloadPenalty(task, RECIPE.penalty)
+    penalty = OverloadPenalty(task, RECIPE.penalty) if agent.startswith("unified") else None
+    options: dict[str, Any] = {"penalty": penalty, "alpha_floor": ALPHA_FLOOR, "probes": PROBES}
     learner: Learner
-    if agent == "unified":
-        options = {"alpha": exponential(), "alpha_floor": ALPHA_FLOOR, "probes": PROBES}
-        learner = workshop.rehearsing(AdaptiveCmaxPP, task, penalty=penalty, **options)
+    if agent in ("unified", "acmaxpp-deep"):
+        spheres = Spheres(RECIPE.delta)
+        learner = AdaptiveCmaxPP(
+            task, DEEP, incorrect=spheres, incorrect_cost=RECIPE.penalty, **options
+        )
+    elif agent == "unified-k5":
+        learner = workshop.rehearsing(AdaptiveCmaxPP, task, **options)
     else:
         learner = workshop.learner(agent)
 
     def execute(cell: Cell, action: int) -> Cell:
-        if agent == "unified" and (target := task.successor(cell, action)):
-            penalty.record(cell, target, measured(cell, target))
+        target = task.successor(cell, action)
+        revised = penalty and target and penalty.record(cell, target, measured(cell, target))
+        if revised and isinstance(learner, AdaptiveCmaxPP):
+            learner.invalidate(costs_fell=True)
         return task.execute(cell, action)
 
     return until_failure(
@@ -106,9 +117,10 @@ def carry(agent: str, repetitions: int, limit: int, seed: int) -> list[Steps]:
 def run(bench: Bench) -> Results:
     repetitions, limit = (2, QUICK_LIMIT) if bench.quick else (COLUMNS[-1], LIMIT)
     seeds = bench.seeds(full=10, quick=1)
-    trials = bench.sweep(carry, [(agent, repetitions, limit) for agent in AGENTS], seeds)
-    steps = {agent: trials[agent, repetitions, limit] for agent in AGENTS}
-    table = {agent: capped(runs, limit) for agent, runs in steps.items()}
+    cases = [(agent, repetitions, limit) for agent in AGENTS]
+    trials = bench.sweep(carry, cases + [(agent, 1, limit) for agent in ABLATIONS], seeds)
+    steps = {case[0]: trials[case] for case in cases}
+    table = {agent: capped(runs, limit) for (agent, *_), runs in trials.items()}
     planned = capped(bench.trials(fewest_steps, [(seed,) for seed in seeds]), limit)
     # An agent may come upon a slip that happens to help, which the lazy search never tried.
     optimum = np.min([planned, *(each.min(axis=1) for each in table.values())], axis=0)
@@ -120,28 +132,28 @@ def run(bench: Bench) -> Results:
         share, published = finished / len(runs), FINISHED.get(agent)
         rows.append(Row("finished", agent, finished, None, share, published, unit="instances"))
     first = {agent: each[:, 0] for agent, each in table.items()}
+    waste = {agent: each - optimum for agent, each in first.items()}
+    rows += [summarise("waste in repetition 1", agent, each) for agent, each in waste.items()]
     verdicts = [
         *first_attempt(first, ["knn", "nn", "qlearning"], "in repetition 1"),
-        *over_repetitions(table),
-        *unified_goals(steps["unified"], first["unified"] - optimum, first["acmaxpp"] - optimum),
+        *over_repetitions({agent: table[agent] for agent in AGENTS}),
+        *unified_goals(steps["unified"], waste),
     ]
     panel = Panel("Steps of a carry", curves("repetition", steps), "repetition", log_y=True)
     extra = {"steps": steps, "optimum": optimum.tolist()}
     return judged(Results(rows, [panel], extra=extra), verdicts)
 
 
-def unified_goals(runs: list[list[Steps]], waste: Array, rival: Array) -> list[Verdict]:
-    """Judge `unified`. `waste` and A-CMAX++'s, `rival`, are steps above the optimum at first."""
+def unified_goals(runs: list[list[Steps]], waste: dict[str, Array]) -> list[Verdict]:
+    """Judge `unified`, given each agent's steps above the optimum in repetition 1."""
     finished = sum(None not in each for each in runs)
-    return [
+    claim = "unified finishes every repetition of every instance"
+    pairs = [("unified", "acmaxpp"), ("unified", "acmaxpp-deep"), ("unified-k5", "acmaxpp")]
+    return [Verdict(claim, finished == len(runs), f"{finished} of {len(runs)}")] + [
         Verdict(
-            "unified finishes every repetition of every instance",
-            finished == len(runs),
-            f"{finished} of {len(runs)}",
-        ),
-        Verdict(
-            "in repetition 1 unified wastes at most half as many steps as acmaxpp",
-            bool(waste.mean() <= rival.mean() / 2),
-            f"{waste.mean():.1f} against {rival.mean():.1f} above the optimum",
-        ),
+            f"in repetition 1 {ours} wastes at most half as many steps as {rival}",
+            bool(waste[ours].mean() <= waste[rival].mean() / 2),
+            f"{waste[ours].mean():.1f} against {waste[rival].mean():.1f} above the optimum",
+        )
+        for ours, rival in pairs
     ]

@@ -48,6 +48,7 @@ class Physics:
             pybullet.changeDynamics(
                 body.id, body.links[robot.tool], mass=payload, physicsClientId=client
             )
+        self._as_loaded = pybullet.saveState(physicsClientId=client)
         self.limits = robot.effort.tolist()
         for joint, limit in {
             **(limits or {}),
@@ -57,6 +58,7 @@ class Physics:
 
     def move(self, start: Joints, end: Joints) -> JointPath:
         """Put the arm at rest at `start`, and command `end`. Return the joints after each tick."""
+        pybullet.restoreState(self._as_loaded, physicsClientId=self.client)  # the fingers too
         self.place(start)
         path = commands(start, end)
         if self.stuck is not None:

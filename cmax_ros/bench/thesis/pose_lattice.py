@@ -14,7 +14,7 @@ from cmax_ros.bench.thesis.panda import ELBOW_UP, Physics, panda
 Cell = tuple[int, ...]  # x, y, z, roll, pitch, yaw, upper-arm roll
 
 CELLS = 10  # along each axis
-ORIGIN = np.array([0.42, -0.52, 0.12, -math.pi, -math.pi, -math.pi, -1.5])  # the centre of cell 0
+ORIGIN = np.array([0.42, -0.36, 0.12, -math.pi, -math.pi, -math.pi, -1.5])  # the centre of cell 0
 STEP = np.array([0.02, 0.08, 0.04, *[math.tau / CELLS] * 3, 0.3])  # m and rad
 ANGLES = slice(3, 6)  # they wrap, and are zero with the tool pointing down
 REDUNDANT = 2  # the joint that the last axis sets
@@ -22,8 +22,8 @@ UP = 4  # the action that moves two cells
 LARGEST_TURN = 1.5  # rad; cells whose joints differ more are on different branches of the IK
 DOWN = tool_down((0, 0, 0), 0.0)
 
-MASS = 7.0  # kg
-GOAL = (5, 3, 6, 5, 4, 5)
+MASS = 6.0  # kg
+GOAL = (5, 1, 6, 5, 4, 5)
 OBSTACLE = np.array([0.075, 0.05, 0.25])  # m: half of its depth and width, and its top
 CLEARANCE = np.array([0.025, 0.025, 0.1])  # m from the tool to the part's sides and underside
 
@@ -66,9 +66,15 @@ class Carry:
 
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        across = round((rng.uniform(0.11, 0.21) - ORIGIN[1]) / STEP[1])
-        self.start: Cell = (int(rng.integers(4, 7)), across, 3, 5, 5, 5, int(rng.integers(4, 7)))
-        self.obstacle = np.array([ORIGIN[0] + STEP[0] * 5, rng.uniform(-0.11, -0.01), 0.0])
+        across = round((rng.uniform(0.27, 0.37) - ORIGIN[1]) / STEP[1])
+        self.start: Cell = (
+            int(rng.integers(4, 7)),
+            across,
+            3,
+            *GOAL[ANGLES],
+            int(rng.integers(4, 7)),
+        )
+        self.obstacle = np.array([ORIGIN[0] + STEP[0] * 5, rng.uniform(0.05, 0.15), 0.0])
         places = ORIGIN[:3] + STEP[:3] * np.moveaxis(np.indices((CELLS,) * 3), 0, -1)
         inside = (np.abs(places - self.obstacle) < OBSTACLE + CLEARANCE).all(axis=-1)
         self.blocked = set(map(tuple, np.argwhere(inside).tolist()))

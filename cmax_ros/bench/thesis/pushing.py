@@ -54,15 +54,18 @@ def push(setting: str, agent: str, delta: float, limit: int, seed: int) -> Steps
 def run(bench: Bench) -> Results:
     limit = QUICK_LIMIT if bench.quick else LIMIT
     cases = [(setting, agent, RECIPE.delta, limit) for setting in PUBLISHED for agent in AGENTS]
-    cases += [("inaccurate", "cmax", delta, limit) for delta in DELTAS if delta != RECIPE.delta]
     trials = bench.sweep(push, cases, bench.seeds(full=20, quick=1))
+    radii = [("inaccurate", "cmax", delta, limit) for delta in DELTAS if delta != RECIPE.delta]
+    seeds = bench.seeds(full=10, quick=1)
+    sweep = {case: each[: len(seeds)] for case, each in trials.items()}
+    sweep |= bench.sweep(push, radii, seeds)
     rows = [
         beside(setting, agent, trials[setting, agent, RECIPE.delta, limit], figure)
         for setting, figures in PUBLISHED.items()
         for agent, figure in zip(AGENTS, figures, strict=True)
     ]
     swept = [
-        summarise(f"δ = {d / 1000} m", "cmax", trials["inaccurate", "cmax", d, limit], x=d / 1000)
+        summarise(f"δ = {d / 1000} m", "cmax", sweep["inaccurate", "cmax", d, limit], x=d / 1000)
         for d in DELTAS
     ]
     panels = [Panel("Steps to the goal", rows), Panel("Sphere radius", swept, "δ, m", log_x=True)]

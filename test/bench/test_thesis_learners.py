@@ -1,0 +1,126 @@
+"""The network approximators, the residual models, and the physical domains that they run on."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("sklearn")
+
+from cmax_ros.bench.thesis import broken_joint, heavy_object, pose_lattice, pushing
+from cmax_ros.bench.thesis.explained import OverloadPenalty
+from cmax_ros.bench.thesis.networks import Network, NetworkQ, NetworkValues
+from cmax_ros.bench.thesis.panda import ELBOW_UP, Physics, panda
+from cmax_ros.bench.thesis.push_table import BOXES, Push, Table
+from cmax_ros.bench.thesis.residuals import CorrectedModel, NeighbourResidual, NetworkResidual
+from cmax_ros.planning.agents import Rtaa
+
+
+def unchanged(states):
+    return states.astype(float)
+
+
+def test_the_forward_pass_is_the_librarys_and_the_lagged_copy_follows():
+    rng = np.random.default_rng(0)
+    network, features = Network(3, 2, seed=0), rng.normal(size=(20, 3))
+    assert not network.predict(features).any()
+    for _ in range(5):
+        network.fit(features, features[:, :2])
+    assert network.predict(features) == pytest.approx(network._learner.predict(features))
+    assert not network.predict(features, lagged=True).any()
+    network.average(kept=0.0)
+    assert network.predict(features, lagged=True) == pytest.approx(network.predict(features))
+
+
+def test_network_values_generalise_up_to_their_ceiling():
+    values = NetworkValues(lambda _: 2.0, unchanged, Network(1, 1, 0, rate=0.01), 10, seed=0)
+    values.update([(-2,), (1,), (3,)], np.array([2.0, 1e6, 1e6]))
+    assert values.surprised
+    for _ in range(100):
+        values.train()
+    assert values.estimate([(-2,), (2,)]) == pytest.approx([2, 12], abs=1)
+
+
+def test_network_q_learns_each_action_apart():
+    q = NetworkQ(lambda *_: 1.0, unchanged, Network(1, 3, 0, rate=0.01), 20, seed=0)
+    q.update((1,), 0, 6.0)
+    q.update((1,), 2, 3.0)
+    for _ in range(100):
+        q.train()
+    assert q.estimate((1,), [0, 1, 2]) == pytest.approx([6, 1, 3], abs=0.5)
+
+
+@pytest.mark.parametrize("kind", ["knn", "nn"])
+def test_a_residual_corrects_the_model_where_it_was_wrong(kind):
+    task = Push(seed=0)
+    residual = NeighbourResidual(4, 40, "euclidean")
+    if kind == "nn":
+        residual = NetworkResidual(4, task.features, Network(19, 4, 0, rate=0.01), 40, 100)
+    model, start = CorrectedModel(task, residual, task.is_valid), task.start
+    assert model.successor(start, 2) == task.successor(start, 2)
+    model.learn(start, 2, start)
+    model.learn(start, 3, task.successor(start, 3))
+    assert model.successor(start, 2) == pytest.approx(start, abs=4)
+    assert model.successor(start, 3) == pytest.approx(task.successor(start, 3), abs=4)
+
+
+def test_the_arm_sags_just_where_its_static_torque_passes_the_limit():
+    tilted = pose_lattice.joints((5, 5, 7, 5, 4, 5, 5))
+    for mass, holds in ((4.0, True), (6.0, False)):
+        assert (abs(panda().torques(tilted, payload=mass)) < panda().effort).all() == holds
+        assert (abs(Physics(mass).move(tilted, tilted)[-1] - tilted).max() < 0.01) == holds
+
+
+def test_a_move_does_not_depend_on_the_moves_before_it():
+    physics = Physics(payload=12.0)
+    first = physics.move(ELBOW_UP, ELBOW_UP + 0.3)
+    physics.move(ELBOW_UP - 0.2, ELBOW_UP)
+    assert (physics.move(ELBOW_UP, ELBOW_UP + 0.3) == first).all()
+
+
+def test_only_the_stuck_joint_stays_put():
+    moved = Physics(stuck=1).move(ELBOW_UP, ELBOW_UP + 0.2)[-1] - ELBOW_UP
+    assert moved == pytest.approx([0.2, 0, *[0.2] * 5], abs=0.01)
+
+
+def test_kernel_values_reach_round_a_stuck_joint():
+    assert broken_joint.reach(broken_joint.SWEEP, "cmax", 0.1, seed=1) is not None
+
+
+def test_the_models_shortest_carry_fails_and_teaches_the_explanation():
+    task = pose_lattice.Carry(seed=0)
+    penalty, plan = OverloadPenalty(task, 100), Rtaa(task, 10_000).decide(task.start)
+    assert plan.reaches_goal
+    for cell, action, target in zip(plan.states, plan.actions, plan.states[1:], strict=False):
+        assert pose_lattice.cell_at(pose_lattice.joints(cell)) == cell
+        penalty.record(cell, target, pose_lattice.measured(cell, target))
+        if task.execute(cell, action) != target:
+            break
+    else:
+        pytest.fail("the model's plan works, so there is nothing to learn")
+    assert penalty.hypotheses[0].diagnosis.cause == "overload"
+    assert penalty(cell, action) > 50
+    assert penalty(task.start, 1) == 0
+    assert heavy_object.fewest_steps(0) > len(plan.actions)
+
+
+def test_the_explanation_at_least_halves_the_waste_of_a_first_carry():
+    optimum = heavy_object.fewest_steps(0)
+    [ours], [plain] = (heavy_object.carry(a, 1, 100, 0) for a in ("unified", "acmaxpp-deep"))
+    assert ours - optimum <= (plain - optimum) / 2
+    assert plain > optimum
+
+
+@pytest.mark.parametrize("boxes", [(), BOXES])
+def test_the_sliding_model_follows_the_physics_when_it_knows_the_boxes(boxes):
+    task, blind = Push(0, boxes), Push(0)
+    table, state, misled = Table(task.start, boxes), task.start, False
+    for action in [0] * 6 + [1, 2, 0, 0, 3, 3]:
+        observed = table.execute(state, action)
+        assert observed == pytest.approx(task.successor(state, action), abs=4)
+        misled |= observed != pytest.approx(blind.successor(state, action), abs=10)
+        state = observed
+    assert misled == bool(boxes)
+
+
+def test_a_push_with_networks_repeats_from_its_seed():
+    first, second = (pushing.push("accurate", "cmax", 20, 100, seed=1) for _ in range(2))
+    assert first == second is not None
