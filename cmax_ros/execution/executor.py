@@ -65,11 +65,11 @@ class Executor:
         self._follower.cancelled.clear()
         self._feedback.trace.clear()
         facts: list[Transition] = []
-        fault, began = None, 0
+        fault, began, swing = None, 0, 0.0
         try:
             origin = self._admit(motion)
             began = len(self._feedback.trace) - 1
-            rest = self._attempt(motion, origin, facts, meanwhile, PAUSES)
+            rest, swing = self._attempt(motion, origin, facts, meanwhile, PAUSES)
         except TaskError as error:
             fault = error
             if error.failure in LATCHED:
@@ -82,7 +82,7 @@ class Executor:
         trace = self._feedback.trace[began:]
         times = np.array([reading.time - trace[0].time for reading in trace])
         positions = positions_of(trace).reshape(-1, len(rest))
-        return Outcome(tuple(facts), times, positions, self._state(rest), fault)
+        return Outcome(tuple(facts), times, positions, self._state(rest), fault, swing)
 
     def grasp(self, part: Part) -> ArmState:
         """Close the fingers. The state says whether they stopped on something."""
@@ -132,8 +132,8 @@ class Executor:
         facts: list[Transition],
         meanwhile: Callable[[], object] | None,
         pauses: int,
-    ) -> Joints:
-        """Run `motion`, add its transitions to `facts`, and return where the arm rests."""
+    ) -> tuple[Joints, float]:
+        """Run `motion`, add its transitions to `facts`; return where it rests, and its swing."""
         watch = self._watch(motion, origin)
 
         def interrupt(reading: Reading) -> bool:
@@ -145,7 +145,7 @@ class Executor:
         if rest is not None:
             self._learn_driver(watch, rest)
             facts += transitions(motion, watch.log(), len(motion.waypoints) - 1, rest)
-            return rest
+            return rest, watch.swing(self._follower.latency)
 
         if pauses and watch.trigger == "error" and (waited := self._slow_joints.wait(watch)):
             for joint, speed in self._slow_joints.speeds.items():
@@ -154,7 +154,7 @@ class Executor:
             log = watch.log()
             facts += transitions(motion, log, edge_at(motion, float(log.phases[-1])), None)
             return self._attempt(waited, waited.trajectory.positions[0], facts, None, pauses - 1)
-        return self._miss(watch, watch.trigger or "error", facts)
+        return self._miss(watch, watch.trigger or "error", facts), 0.0
 
     def _watch(self, motion: Motion, origin: Joints) -> Watch:
         settings, follower = self.settings, self._follower

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arrays import Array, Joints
@@ -17,6 +18,7 @@ from cmax_ros.execution.motion import Motion
 Trigger = Literal["error", "contact", "reflex"]
 
 STILL = 0.002  # rad; less than this, beyond the noise, is no movement
+SMOOTHING = 0.1  # s
 STRAIN = 0.1  # share of its limit by which an effort changes when a motor answers
 
 
@@ -92,6 +94,18 @@ class Watch:
         return efforts is not None and bool(
             (np.ptp(efforts, axis=0) > STRAIN * effort_limits).any()
         )
+
+    def swing(self, latency: float) -> float:
+        """Return the widest range, in rad, of any joint's error once its noise is smoothed out."""
+        log, sent, offsets = self.log(), self.sent, self.motion.offsets
+        phases = log.phases + self.latency - latency
+        # The hand-over from the last set point is no fault of the arm's, so it does not count.
+        wanted = sent.positions if offsets is None else sent.positions - offsets
+        errors = log.positions - rows_at(sent.times, wanted, phases)
+        window = max(1, int(np.count_nonzero(phases - phases[0] < SMOOTHING)))
+        smoothed = uniform_filter1d(errors, window, axis=0, mode="reflect")
+        left_of_noise = 4 * self.noise / window**0.5
+        return max(float(np.ptp(smoothed, axis=0).max() - left_of_noise), 0.0)
 
     def review_latency(self) -> None:
         """After a miss, take an unmeasured delay from the readings well before it."""

@@ -212,3 +212,20 @@ def test_a_bad_trajectory_never_leaves(field, index, value, cause):
         outcome = r.arm.move(spoil(r.motion(r.turned(j1=0.5)), field, index, value))
     assert outcome.fault.failure is Failure.INVALID_GOAL and cause in str(outcome.fault)
     assert not outcome.transitions
+
+
+@pytest.mark.parametrize(
+    ("truth", "least", "most"),
+    [
+        ({}, 0.0, 0.001),
+        ({"quirks": {"latency": 0.1, "speed_scaling": 0.5}}, 0.0, 0.002),
+        ({"quirks": ROUGH}, 0.0, 0.01),
+        ({"compliant": True}, 0.015, 0.05),
+    ],
+    ids=str,
+)
+def test_only_a_soft_arm_swings(truth, least, most):
+    with rig(**truth) as r:
+        r.go(r.turned(j1=0.2), speed=0.3)
+        outcome = r.go(r.turned(j1=-1.0), speed=0.6)
+    assert not outcome.missed and least <= outcome.swing < most
