@@ -42,6 +42,7 @@ class Outcome:
     trace: JointPath  # (r, n) measured at those times, back-off included
     state: ArmState
     fault: TaskError | None = None  # a cancel is one too
+    swing: float = 0.0  # rad; on arrival, the widest range of any joint's smoothed tracking error
 
     @property
     def missed(self) -> bool:
