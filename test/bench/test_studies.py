@@ -14,6 +14,7 @@ from cmax_ros.bench.studies import (
     mountain_car,
     toms,
 )
+from cmax_ros.bench.studies.arm_carry import carry_errors
 from cmax_ros.bench.studies.dynamics_models import MEMBERS, gaussian_process, probabilistic_ensemble
 from cmax_ros.bench.studies.grid_learners import grid_steps
 from cmax_ros.bench.studies.ilc import quadrotor_gaps
@@ -185,3 +186,9 @@ def test_dynamics_models_predict_unseen_points(learn, members):
 
 def test_mpc_on_the_true_model_is_near_the_optimum():
     assert pendulum_costs("mpc, true model", 1, 0) == pytest.approx([68.5], rel=0.02)
+
+
+def test_ilc_cuts_the_error_of_a_heavy_carry_fivefold():
+    errors = carry_errors("accurate_2", 6, 0)
+    assert errors[0] > 5  # mrad
+    assert errors[-1] < errors[0] / 5

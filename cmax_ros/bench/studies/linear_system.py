@@ -22,9 +22,10 @@ def gains(gradients: tuple[Array, Array], rollouts: tuple[Array, Array]) -> list
     differ, P is not symmetric.
     """
     (a_hat, b_hat), (a, b) = gradients, rollouts
-    p, backwards = np.eye(2), []
+    p: Array = np.eye(2)
+    backwards: list[Array] = []
     for _ in range(HORIZON):
-        k = np.linalg.solve(np.eye(1) + b_hat.T @ p @ b, b_hat.T @ p @ a)
+        k = np.linalg.solve(np.eye(1) + b_hat.T @ p @ b, b_hat.T @ p @ a).astype(float)
         p = np.eye(2) + a_hat.T @ p @ (a - b @ k)
         backwards.append(k)
     return backwards[::-1]

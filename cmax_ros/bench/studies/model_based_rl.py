@@ -29,7 +29,7 @@ def icy_grid(bench: Bench) -> tuple[list[Row], Panel]:
             f"grid, {name}",
             agent,
             steps[:, span].mean(axis=1),
-            success=np.mean(steps[:, span] < grid_learners.MAX_STEPS),
+            success=float(np.mean(steps[:, span] < grid_learners.MAX_STEPS)),
         )
         for name, span in spans.items()
         for agent, steps in runs.items()

@@ -40,7 +40,8 @@ def pendulum_costs(agent: str, episodes: int, seed: int) -> list[float]:
     learn, has_model = LEARNERS[agent]
     prior = WRONG.step if has_model else _standstill
     dynamics: Dynamics | None = prior if has_model else None
-    costs, record = [], np.empty((5, 0))
+    costs: list[float] = []
+    record = np.empty((5, 0))
     for _ in range(episodes):
         if costs:
             states, controls, after = np.split(record, [2, 3])

@@ -36,12 +36,13 @@ NON_OPTIMISTIC_HILL: Hill = (-0.002, 3.5)
 GRID = 150  # points along each axis, as in the authors' code when they first drew their plots
 FINE_GRID = 500  # as in their final code
 ROCKS = (0.02, 0.022, 0.024, 0.026, 0.028, 0.03)
-PUBLISHED = {  # read off the thesis's plots
+PUBLISHED: dict[str, dict[float, float]] = {  # read off the thesis's plots
     "true model": {0.02: 180, 0.026: 270, 0.028: 270, 0.03: 250},
     "toms": {0.02: 180, 0.026: 280, 0.028: 850, 0.03: 930},
     "rbms": {0.02: 410, 0.026: 750, 0.028: 1120, 0.03: 1800},
     "cmax": {0.02: 220, 0.026: 1050, 0.028: 2170, 0.03: 2980},
     "mle": {0.02: 1340, 0.026: 2150, 0.028: 2320, 0.03: 2510},
+    "nominal model": {},  # never learns
     "toms, candidate fallback": {0.03: 1280},
     "toms, non-optimistic fallback": {0.03: 1970},
 }
