@@ -32,7 +32,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Installs outside the checkout: a read-only wheel with ROS, and a git URL on NumPy 1.26.
+# Installs outside the checkout: a read-only wheel with ROS, colcon, and a git URL on NumPy 1.26.
 test-install: setup
 	.ci/install
 
