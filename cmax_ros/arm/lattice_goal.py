@@ -21,7 +21,7 @@ from cmax_ros.planning.search import CAUTIOUS
 
 KEPT_PLANS = 64
 KEPT_REFUSALS = 10_000
-KEPT_NODES = 1_000_000  # about 250 MB; a graph that outgrows this starts afresh
+KEPT_NODES = 400_000  # about 100 MB; a graph that outgrows this starts afresh
 SAMPLED_TRIES = 8
 PATIENCE = 20  # routes in a row that may stop short before a sampled one is taken
 

@@ -1,10 +1,12 @@
 """Choose the lattice agents' parameters: a wide sweep without physics, then a check with it.
 
 The step and δ are swept together. Each other parameter is then swept alone, from the best so far.
-The best setting finishes the most runs and, among those, has the fewest failed motions.
+The best setting finishes the most runs and, among those, has the fewest failed motions; it
+replaces the present one only if it gains more than a standard error.
 """
 
 import functools
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -36,8 +38,9 @@ DELTAS = {  # step: δ, in rad. Spheres of more than about 8 cells use up every 
     0.3: (1.2, 2.0),
     0.45: (2.0, 3.0),
     0.6: (2.0, 3.0, 4.0, 5.0),
-    0.8: (3.0, 4.0, 5.0, 6.5),
-    1.0: (4.0, 6.5),
+    0.8: (2.0, 3.0, 4.0, 5.0, 6.5),
+    1.0: (2.0, 3.0, 4.0, 6.5),
+    1.3: (3.0, 4.0),
 }
 SHARED = {"expansions": (5, 100, 1000, 5000, 20_000), "cautious_price": (1.0, 10.0, 100.0)}
 ALONE: dict[str, dict[str, tuple[float, ...]]] = {
@@ -61,8 +64,7 @@ def run(bench: Bench) -> Results:
             tried, travel = zip(
                 *(_static_rows(bench, agent, best, c) for c in changes), strict=True
             )
-            ranks = [(-row.success, row.mean or 0.0) for row in tried]
-            best |= changes[ranks.index(min(ranks))]
+            best |= _winner(best, changes, tried)
             rows += tried + travel
             panels.append(Panel(f"{agent}: {title}", tried, log_y=True))
         notes.append(f"Best for {agent}: {_name(best)}.")
@@ -103,6 +105,16 @@ def in_physics(
         errors = [np.linalg.norm((p - scenario.cell.place)[:3, 3]) for p in world.placements]
     failures = [cycle.failed_motions for cycle in report.cycles]
     return failures, report.success, float(max(errors, default=np.nan))
+
+
+def _winner(best: Choice, changes: list[Choice], rows: Sequence[Row]) -> Choice:
+    ranked = sorted(zip(rows, changes, strict=True), key=lambda t: (-t[0].success, t[0].mean))
+    top, winner = ranked[0]
+    for row, change in ranked:
+        gain = (row.mean or 0.0) - (top.mean or 0.0)
+        if best | change == best and row.success == top.success and gain <= (row.se or 0.0):
+            return change
+    return winner
 
 
 @functools.cache
