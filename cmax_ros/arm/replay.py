@@ -11,7 +11,7 @@ from cmax_ros.planning import toms
 
 STEP = 0.03  # rad
 NEAR = 0.15  # μ: summed over the joints, in rad
-HEADING_WEIGHT = 0.05  # rad that a unit change of direction counts as
+HEADING_WEIGHT = 0.15  # rad that a unit change of direction counts as
 SPHERE = 0.15  # rad; sampled routes keep this far from where each miss was heading
 NEWEST = 200  # failures that are replayed
 

@@ -44,7 +44,6 @@ class Cycle:
     def pick(self, cell: Cell, stands: Stands, then_place: bool) -> None:
         """Return with the part held above its stand."""
         mover, navigator, unreachable = self._mover, self._navigator, set[bytes]()
-        self._phase("reach")
         if not self._opened:
             mover.release()  # fingers that were shut on nothing at start-up
             self._opened = True
@@ -52,6 +51,7 @@ class Cycle:
             options = self._choose_grasp(cell, stands, unreachable, then_place)
             approach = options.at(mover.at)
             if approach is None:
+                self._phase("reach")
                 descent = Leg(options.approaches[0].down, None, at_stand=True)
                 if not navigator.advance(options.ends.joints, descent):
                     unreachable.update(map(key, options.ends.joints))

@@ -154,5 +154,5 @@ def test_what_was_learned_carries_over_to_a_new_goal_until_it_is_forgotten(tmp_p
 
 @pytest.mark.parametrize("agent", ["acmaxpp", "cmax"])
 def test_the_thesis_agents_finish_a_heavy_carry_and_learn(agent):
-    report = run_in("heavy_2", 3, settings={"agent": agent, "max_failures": 200})
+    report = run_in("heavy_4", 3, settings={"agent": agent, "max_failures": 200})
     assert report.success and failures(report)[0] > failures(report)[-1]

@@ -5,7 +5,9 @@ torque L. A failure needed at least s·L, and a success at most that; both bound
 a saturated joint creeps for a while before it is noticed.
 """
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,7 +17,7 @@ from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
 from cmax_ros.arm.explanations.stuck_joint import motionless_joint
 from cmax_ros.arm.explanations.weighing import Demand, Scales, demands, is_heavy
 from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.transition import Transition
+from cmax_ros.arm.transition import Samples, Transition
 from cmax_ros.arrays import Array
 
 MASSES = np.geomspace(0.02, 500.0, 500)  # kg
@@ -23,6 +25,7 @@ STRENGTHS = np.linspace(0.1, 1.0, 91)
 CREEP = 1.05  # a success may have needed this share of the limit
 AS_DECLARED, AS_RATED = 0.3, 0.75  # prior chances that the mass and a joint are as the model says
 JOLT = 0.4  # share of a limit; only a collision makes an effort jump by this much
+BORNE = 0.15  # rad
 PARTICLES = 64
 QUANTILES = (np.arange(PARTICLES) + 0.5) / PARTICLES
 NEWEST = 200  # successes that bound the unknowns
@@ -68,6 +71,16 @@ def weighed_overload(robot: Robot, successes: Sequence[Transition]) -> Overloade
     return Overloaded(robot, part, int(shares.argmax()), masses, limits, shares.max() > 0.9)
 
 
+@functools.lru_cache(maxsize=64)
+def _clear_of_origin(failure: Transition) -> Transition:
+    """Drop the samples from the start of a failed motion, where a stand may have borne the load."""
+    old = failure.samples
+    kept = np.linalg.norm(old.positions - failure.known_miss.origin, axis=1) > BORNE
+    efforts = None if old.efforts is None else old.efforts[kept]
+    samples = Samples(old.positions[kept], old.velocities[kept], old.accelerations[kept], efforts)
+    return replace(failure, samples=samples)
+
+
 class _Posterior:
     """P(m, s) on a grid. Given m, the joints' strengths are independent."""
 
@@ -75,7 +88,7 @@ class _Posterior:
         self, robot: Robot, failures: Sequence[Transition], successes: Sequence[Transition]
     ) -> None:
         self._robot = robot
-        attempts = [*successes[-NEWEST:], *failures]
+        attempts = [*successes[-NEWEST:], *map(_clear_of_origin, failures)]
         self.part = next((each.load for each in reversed(attempts) if each.load), None)
         declared = self.part.mass if self.part else 0.0
         self._masses = np.append(MASSES, declared)

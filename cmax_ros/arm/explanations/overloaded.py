@@ -84,4 +84,6 @@ class Overloaded(Hypothesis):
 
 def _span(values: Array) -> str:
     low, high = np.quantile(values, [0.03, 0.97])
+    if high > 5 * low:
+        return f"at least {np.floor(10 * low) / 10:.1f}"
     return f"{np.floor(10 * low) / 10:.1f} to {np.floor(10 * high + 1) / 10:.1f}"

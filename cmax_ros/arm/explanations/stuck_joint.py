@@ -42,8 +42,8 @@ class StuckJoint:
         joint = motionless_joint(self._robot, failure)
         if joint is None:
             return 0.0
-        value = miss.origin[joint]
-        return float(all(abs(each.observed[joint] - value) < 2 * STILL for each in successes))
+        seen = (np.append(t.samples.positions[:, joint], t.observed[joint]) for t in successes)
+        return float(all(np.abs(each - miss.origin[joint]).max() < 2 * STILL for each in seen))
 
     def explain(
         self, failures: Sequence[Transition], successes: Sequence[Transition]
