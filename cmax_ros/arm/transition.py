@@ -40,12 +40,16 @@ class Miss:
         return self.measured - self.commanded
 
     @property
+    def strayed(self) -> bool:
+        """Whether one joint's error stands out; a contact can stop the arm before any does."""
+        runner_up, most = np.sort(np.abs(np.append(self.error, 0.0)))[-2:]
+        return bool(most > min(CLEAR_ERROR, 4 * runner_up + 1e-3))
+
+    @property
     def joint(self) -> int:
-        """The joint that strayed most or, if none stands out yet, whose effort jumped most."""
-        strayed = np.abs(self.error)
-        runner_up, most = np.sort(np.append(strayed, 0.0))[-2:]
-        if self.effort_jump is None or most > min(CLEAR_ERROR, 4 * runner_up + 1e-3):
-            return int(strayed.argmax())
+        """The joint that strayed most or, if none has yet, whose effort jumped most."""
+        if self.effort_jump is None or self.strayed:
+            return int(np.abs(self.error).argmax())
         return int(np.abs(self.effort_jump).argmax())
 
 

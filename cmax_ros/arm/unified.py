@@ -151,7 +151,7 @@ class Unified:
         return Route(join(list(decision.actions)), decision.crosses_incorrect)
 
     def _add_ways_back(self, roadmap: Roadmap, query: _Query) -> Ends:
-        """Let a route begin by retracing the motion that missed; return where sampling may start."""
+        """Let a route first retrace the motion that missed; return where sampling may start."""
         start, way = query.starts.joints[0], self._way_back
         if not way or len(query.starts.joints) > 1 or np.abs(way[0] - start).max() > 0.05:
             return query.starts

@@ -19,7 +19,7 @@ from cmax_ros.execution.workspace import Workspace
 UNTRIED, WARY = 0.6, 0.35  # shares of the configured speed: before, and after, any failure
 AT_STAND = 0.5  # a further share, on the straight lines to and from a stand
 BLEND_CLEARANCE = 0.7  # share of the routes' clearance that a blend must keep
-SWING = 0.025  # rad; a motion is not sped up beyond a tracking error that ranges this widely
+SWING = 0.015  # rad; a motion is not sped up beyond a tracking error that ranges this widely
 SLOWEST = 0.25  # share of the velocity limits; at this, error is not down to speed
 KEPT = 64  # motions
 

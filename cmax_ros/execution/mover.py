@@ -77,18 +77,13 @@ class Mover:
     def align(self) -> None:
         """Bring the measured tool pose to where the arm was sent, or raise TaskError."""
         tolerance, pose = self._settings.tool_tolerance, self.robot.tool_pose(self.at)
-        free = [j for j in range(len(self.at)) if j not in self._learner.insight.pinned]
         for attempt in range(CORRECTIONS + 1):
             error = _pose_error(self.robot.tool_pose(self.state.positions), pose)
             distance = max(np.linalg.norm(error[:3]), np.linalg.norm(error[3:]))
             if distance <= tolerance * (0.6 if attempt < CORRECTIONS else 1.0):
                 return
             if attempt < CORRECTIONS:
-                jacobian = self.robot.jacobian(self.at)[:, free]
-                jacobian[3:] *= TOOL_RADIUS
-                change = np.zeros(len(self.at))
-                change[free] = np.linalg.lstsq(jacobian, error, rcond=1e-2)[0]
-                self._nudge(change)
+                self._nudge(self._correction(error))
         raise TaskError(
             Failure.TOOL_OFF_TARGET,
             f"the tool stays {1000 * distance:.0f} mm off its target, despite corrections",
@@ -112,6 +107,15 @@ class Mover:
             if not self._settings.wait_for_resume:
                 raise error
             self._pause(error)
+
+    def _correction(self, error: Array) -> Joints:
+        """Return each joint's own shortfall, plus what makes up for those that are stuck."""
+        free = np.ones(len(self.at), dtype=bool)
+        free[list(self._learner.insight.pinned)] = False
+        jacobian = self.robot.jacobian(self.at) * free
+        jacobian[3:] *= TOOL_RADIUS
+        shortfall = (self.at - self.state.positions) * free
+        return shortfall + np.linalg.lstsq(jacobian, error - jacobian @ shortfall, rcond=1e-2)[0]
 
     def _nudge(self, change: Joints) -> None:
         """Shift the command. What the empty arm needs is kept; what a load needs is not."""

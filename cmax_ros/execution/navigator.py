@@ -34,7 +34,7 @@ class Navigator:
         self.decision_seconds: deque[float] = deque(maxlen=TIMED_DECISIONS)
 
     def advance(self, goals: JointPath, then: Leg | None = None) -> bool:
-        """Make one motion towards `goals`, and prepare `then` meanwhile. False: there is no route."""
+        """Make one motion towards `goals`, preparing `then` meanwhile. False: there is no route."""
         mover = self._mover
         if mover.report.steps > MAX_STEPS:
             raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_STEPS} steps")
@@ -105,7 +105,7 @@ class Navigator:
         return None if leg is None else lambda: self.maker.make(leg)
 
     def _sparing_line(self, end: Joints) -> JointPath | None:
-        """Return a straight line to the tool pose of `end` that rests the joint that just missed."""
+        """Return a straight line to `end`'s tool pose that rests the joint that just missed."""
         robot, start, last = self._mover.robot, self._start(), self._mover.last
         assert last is not None
         joint = last.transitions[-1].known_miss.joint

@@ -45,7 +45,7 @@ class Options:
 
 
 class Stands:
-    """The pick and place stands of one cell. A `turned` grasp takes the part from its other side."""
+    """The two stands of a cell. A `turned` grasp takes the part from its other side."""
 
     def __init__(self, workspace: Workspace, insight: Insight, near: Joints | None = None) -> None:
         self._workspace, self._insight, self._near = workspace, insight, near

@@ -180,7 +180,7 @@ class Task:
             self._busy.release()
 
     def _use(self, cell: Cell) -> None:
-        """Plan in `cell` from now on. The facts are kept, and all that followed from them redone."""
+        """Plan in `cell` from now on. The facts are kept; what followed from them is redone."""
         old = self._workspace.cell
         same_poses = np.array_equal([cell.pick, cell.place], [old.pick, old.place])
         if not (same_poses and cell.obstacles is old.obstacles and cell.part == old.part):

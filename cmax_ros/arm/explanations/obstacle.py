@@ -30,6 +30,7 @@ SIZES = (0.03, 0.9)  # m; sides are log-uniform between these
 SQUARE, STANDING = 0.75, 0.8  # prior chances of facing the base's axes, and of reaching the floor
 ONE_CAUSE = 40.0  # how much likelier a box is for each further contact that it explains
 FIRM_PUSH = 50.0  # N; a much gentler one is likelier to be the arm's own dynamics
+NO_FIT = 0.05  # efforts that fit a push worse than this rule one out
 WORLDS = 128
 AVOIDED = (3, 6, 12, 24, 48)  # worlds that a route avoids, at each level of caution
 SWEPT = 2000  # the newest configurations that are known to be free
@@ -62,6 +63,8 @@ class UnseenObstacle:
         ):
             return 0.0
         fit = self._touching(failure).fit
+        if fit < NO_FIT:
+            return 0.0
         room = min(1.0, len(self._unswept(failure, tuple(successes))) / 20)
         return fit * room * (0.25 if miss.effort_jump is None else 1.0)
 

@@ -17,6 +17,7 @@ from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
 from cmax_ros.arm.explanations.stuck_joint import motionless_joint
 from cmax_ros.arm.explanations.weighing import Demand, Scales, demands, is_heavy
 from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Samples, Transition
 from cmax_ros.arrays import Array
 
@@ -45,7 +46,8 @@ class Overload:
             return 0.0  # an overload comes on gradually, except at lift-off
         fit = min(1.0, _Posterior(self._robot, [failure], successes).evidence / TYPICAL_EVIDENCE)
         unmoved = failure.load is None and motionless_joint(self._robot, failure) is not None
-        return fit / 4 if unmoved else fit  # a joint that gives way seldom stays exactly put
+        # A joint that gives way strays from its command, and seldom stays exactly put.
+        return fit * (0.25 if unmoved else 1.0) * (1.0 if failure.known_miss.strayed else 0.1)
 
     def explain(
         self, failures: Sequence[Transition], successes: Sequence[Transition]
@@ -90,8 +92,7 @@ class _Posterior:
         self._robot = robot
         attempts = [*successes[-NEWEST:], *map(_clear_of_origin, failures)]
         self.part = next((each.load for each in reversed(attempts) if each.load), None)
-        declared = self.part.mass if self.part else 0.0
-        self._masses = np.append(MASSES, declared)
+        self._masses = _masses(self.part)
         self._scales = Scales(robot, attempts)
         self._weights = np.append(
             np.full(len(MASSES), (1 - AS_DECLARED) / len(MASSES)), AS_DECLARED
@@ -101,7 +102,9 @@ class _Posterior:
             self._weights *= np.exp(-0.5 * ((self._masses - weight.mass) / weight.deviation) ** 2)
             self._weights /= self._weights.sum()
 
-        held = np.max([self._most_held(each) for each in attempts], axis=0)  # (masses, n)
+        held = np.max(
+            [_most_held(robot, each, self.part) for each in attempts], axis=0
+        )  # (masses, n)
         prior = np.full(len(STRENGTHS), (1 - AS_RATED) / (len(STRENGTHS) - 1))
         prior[-1] = AS_RATED
         self._strengths: dict[int, Array] = {}  # joint: (masses, strengths)
@@ -127,20 +130,6 @@ class _Posterior:
             limits[:, joint] *= STRENGTHS[(cumulative < shares[:, None]).sum(axis=1)]
         return self._masses[chosen], limits
 
-    def _carried(self, transition: Transition) -> Array:
-        """Return the mass held during `transition`, for each m."""
-        if transition.load is not None and transition.load == self.part:
-            return self._masses
-        return np.full(len(self._masses), transition.load.mass if transition.load else 0.0)
-
-    def _most_held(self, transition: Transition) -> Array:
-        """Return the largest share of its rating that each joint is seen to give, for each m."""
-        if not len(transition.samples.positions):
-            return np.zeros((len(self._masses), len(self._robot.effort)))
-        masses = self._carried(transition)
-        still, moving = (np.abs(each.at(masses)) for each in demands(self._robot, transition))
-        return np.minimum(still, moving).max(axis=1) / self._robot.effort
-
     def _gave_way(self, failure: Transition) -> Array:
         """Return the likelihood of `failure`, (masses, strengths)."""
         robot, miss = self._robot, failure.known_miss
@@ -151,9 +140,31 @@ class _Posterior:
             np.outer([0, 1, 1], miss.velocity),
             np.outer([0, 1, 1], miss.acceleration),
         )
-        needed = -np.sign(miss.error[joint]) * demand.at(self._carried(failure))[:, :, joint]
+        needed = -np.sign(miss.error[joint]) * demand.at(_carried(failure, self.part))[:, :, joint]
         likelihood = 1 - below(needed.max(axis=1)[:, None] / (rated * STRENGTHS), 0.97)
         if miss.efforts is not None and self._scales.trusted[joint]:
             given = abs(self._scales.torque(miss.measured, miss.efforts)[joint]) / rated
             likelihood *= 0.002 + 5 * np.exp(-0.5 * ((STRENGTHS - given) / SOFTNESS) ** 2)
         return likelihood
+
+
+def _masses(part: Part | None) -> Array:
+    """Return the grid of m, which ends with the declared mass."""
+    return np.append(MASSES, part.mass if part else 0.0)
+
+
+def _carried(transition: Transition, part: Part | None) -> Array:
+    """Return the mass held during `transition`, for each m of `part`."""
+    if transition.load is not None and transition.load == part:
+        return _masses(part)
+    return np.full(len(MASSES) + 1, transition.load.mass if transition.load else 0.0)
+
+
+@functools.lru_cache(maxsize=2 * NEWEST)
+def _most_held(robot: Robot, transition: Transition, part: Part | None) -> Array:
+    """Return the largest share of its rating that each joint is seen to give, for each m."""
+    masses = _carried(transition, part)
+    if not len(transition.samples.positions):
+        return np.zeros((len(masses), len(robot.effort)))
+    still, moving = (np.abs(each.at(masses)) for each in demands(robot, transition))
+    return np.asarray(np.minimum(still, moving).max(axis=1) / robot.effort)
