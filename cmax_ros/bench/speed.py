@@ -75,7 +75,7 @@ def _edges(checker: Checker, count: int, one_joint: bool, seed: int) -> tuple[Jo
     """Return random edges from free configurations, as a planner's are."""
     random, robot = np.random.default_rng(seed), checker.robot
     lower, upper = np.maximum(robot.lower, -np.pi), np.minimum(robot.upper, np.pi)
-    starts = random.uniform(lower, upper, (100 * count, len(lower)))
+    starts = random.uniform(lower, upper, (8 * count, len(lower)))
     steps = random.normal(size=starts.shape)
     if one_joint:
         steps *= np.eye(len(lower))[random.integers(len(lower), size=len(steps))]

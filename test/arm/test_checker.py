@@ -202,6 +202,15 @@ def test_the_base_may_stand_in_its_table_and_fingers_open_as_told():
     assert "obstacle" in checker.replace(gripper_position=0.065).objection(READY)
 
 
+def test_a_shoulder_may_skim_its_table_but_not_hit_a_post():
+    arm = robot("panda")
+    lowest = carry(arm.frames(READY)[0], hulls(arm.links()[1].shapes[0])[0][0])[:, 2].min()
+    under = from_rpy((0, 0, lowest - 0.054), (0, 0, 0))
+    assert Checker(arm, [Shape("table", "box", np.array([0.3, 0.3, 0.1]), under)]).free(READY)
+    post = Shape("post", "sphere", np.full(3, 0.01), from_rpy((0, -0.12, 0.333), (0, 0, 0)))
+    assert not Checker(arm, [post]).free(READY)
+
+
 def chain_of_discs(count, gap):
     """Every second link has a disc, `gap` from the next disc whatever the joints do."""
     disc = '<collision><geometry><cylinder radius="0.1" length="0.1"/></geometry></collision>'

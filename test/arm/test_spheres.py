@@ -74,9 +74,11 @@ def bullet_contacts(cell, configurations):
         pybullet.resetJointStatesMultiDof(body.id, body.arm, q, physicsClientId=client)
         pybullet.resetBasePositionAndOrientation(part, *place, client)
         pybullet.performCollisionDetection(client)
-        for point in pybullet.getContactPoints(physicsClientId=client):
-            if point[8] < 0:
-                yield row, names[point[1], point[3]], names[point[2], point[4]]
+        contacts = pybullet.getContactPoints(physicsClientId=client)
+        for a, b, link_a, link_b in {point[1:5] for point in contacts if point[8] < 0}:
+            # A contact point can outlive its contact, so each is measured afresh.
+            if pybullet.getClosestPoints(a, b, 0.0, link_a, link_b, physicsClientId=client):
+                yield row, names[a, link_a], names[b, link_b]
     pybullet.disconnect(client)
 
 

@@ -1,13 +1,14 @@
 """Describe a robot, and the part it holds, to the kernels."""
 
 import functools
-from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
-from cmax_ros.arm.collision import self_pairs, tables
+from cmax_ros.arm.collision import tables
+from cmax_ros.arm.collision.reach import reach
+from cmax_ros.arm.collision.self_pairs import Piece, pair_tables
 from cmax_ros.arm.collision.spheres import cover, enclosing_ball
 from cmax_ros.arm.collision.tables import BODIES, MAX_JOINTS, SKIN, table
 from cmax_ros.arm.meshes import hulls
@@ -19,13 +20,6 @@ from cmax_ros.errors import InputError
 _PART = ""  # in place of a link's name
 
 
-@dataclass(frozen=True, eq=False)
-class _Piece:
-    index: int
-    link: str
-    vertices: Array
-
-
 @functools.lru_cache(maxsize=64)
 def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) -> dict[str, bytes]:
     """Return the tables that do not depend on the scene. Body 0 is the base."""
@@ -35,37 +29,37 @@ def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) 
     links = robot.links(gripper_position)
     if held is not None:
         links.append(Link(_PART, count - 1, (held.at(chain.tool),)))
-    bodies: list[list[_Piece]] = [[] for _ in range(count + 1)]
+    bodies: list[list[Piece]] = [[] for _ in range(count + 1)]
     for link in sorted(links, key=lambda link: link.joint):
         for vertices, _ in (hull for shape in link.shapes for hull in hulls(shape)):
-            bodies[link.joint + 1].append(_Piece(sum(map(len, bodies)), link.name, vertices))
+            bodies[link.joint + 1].append(Piece(sum(map(len, bodies)), link.name, vertices))
 
     contents = {"joints": _joint_table(robot, bodies), **_solid_tables(bodies)}
     exempt = robot.disabled | {frozenset((_PART, link)) for link in robot.touch_links}
     candidates = {
         (inner, outer): [
-            (a.index, b.index)
+            (a, b)
             for a, b in product(bodies[inner], bodies[outer])
             if frozenset((a.link, b.link)) not in exempt
         ]
         for inner, outer in combinations(range(count + 1), 2)
     }
-    return contents | self_pairs.pair_tables(robot, contents, candidates)
+    return contents | pair_tables(robot, contents, candidates)
 
 
-def _joint_table(robot: Robot, bodies: list[list[_Piece]]) -> bytes:
-    chain, reach = robot.chain, np.zeros((len(bodies) - 1, BODIES))
+def _joint_table(robot: Robot, bodies: list[list[Piece]]) -> bytes:
+    chain, bounds = robot.chain, np.zeros((len(bodies) - 1, BODIES))
     for body, pieces in enumerate(bodies):
-        reach[:body, body] = _reach(robot, body, _points(pieces))
+        bounds[:, body] = reach(robot, _points(pieces), body, 0)
     columns = tables.frame(chain.origins), robot.prismatic, chain.masses, chain.centres
-    return table("joints", list(zip(*columns, reach.reshape(len(reach), 2, -1), strict=True)))
+    return table("joints", list(zip(*columns, bounds.reshape(len(bounds), 2, -1), strict=True)))
 
 
-def _points(pieces: list[_Piece]) -> Array:
+def _points(pieces: list[Piece]) -> Array:
     return np.vstack([piece.vertices for piece in pieces] or [np.zeros(3)])
 
 
-def _solid_tables(bodies: list[list[_Piece]]) -> dict[str, bytes]:
+def _solid_tables(bodies: list[list[Piece]]) -> dict[str, bytes]:
     body_rows: list[tuple[Any, ...]] = []
     piece_rows: list[tuple[Any, ...]] = []
     sphere_rows: list[tuple[Any, ...]] = []
@@ -88,23 +82,3 @@ def _solid_tables(bodies: list[list[_Piece]]) -> dict[str, bytes]:
 def _ball(points: Array) -> tuple[Array, float]:
     centre, radius = enclosing_ball(points)
     return centre, radius + SKIN
-
-
-def _reach(robot: Robot, body: int, points: Array) -> Array:
-    """Bound how far the body's `points` move per unit of each joint, in any configuration.
-
-    Going down the chain, each point is kept inside a ball. Turning a joint sweeps that ball round
-    the axis, and the ring it makes fits in a ball centred on the axis.
-    """
-    reach, radii = np.zeros(body), np.zeros(len(points))
-    for j in reversed(range(body)):
-        if robot.prismatic[j]:
-            reach[j], growth = 1.0, (robot.upper[j] - robot.lower[j]) / 2
-            points = points + np.array([0.0, 0.0, robot.lower[j] + growth])
-            radii += growth
-        else:
-            radii += np.linalg.norm(points[:, :2], axis=1)
-            reach[j], points = radii.max(), points * [0.0, 0.0, 1.0]
-        origin = robot.chain.origins[j]
-        points = points @ origin[:3, :3].T + origin[:3, 3]
-    return reach

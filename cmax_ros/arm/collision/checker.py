@@ -65,8 +65,8 @@ class Checker:
         contents = {
             **arm_tables(self.robot, self.held, self.gripper_position),
             **scene_tables(tuple(self.obstacles), tuple(self.caution.obstacles)),
-            **self._rule_tables(),
         }
+        contents |= self._rule_tables(first_body=2 if self._shoulder_is_safe(contents) else 1)
         object.__setattr__(self, "compiled", tables.pack(edges.kernel_address(), contents))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -108,7 +108,28 @@ class Checker:
             raise InputError(f"{count} joint values are needed, not an array of {rows.shape}")
         return rows
 
-    def _rule_tables(self) -> dict[str, bytes]:
+    def _shoulder_is_safe(self, contents: dict[str, bytes]) -> bool:
+        """Say if the first joint's links, which often skim the table, may skip the scene.
+
+        They need none if they keep the clearance throughout their travel, or if they never keep it
+        and yet never touch: they are then that close by design.
+        """
+        shoulder = contents | {
+            "joints": contents["joints"][: tables.LAYOUT["joints"].itemsize],
+            "bodies": contents["bodies"][: 2 * tables.LAYOUT["bodies"].itemsize],
+            "body_pairs": b"",
+            "rules": tables.rule_table(self.clearance, self.robot.chain.tool),
+        }
+        handle, robot = tables.pack(edges.kernel_address(), shoulder), self.robot
+        travel = (-math.pi, math.pi) if robot.continuous[0] else (robot.lower[0], robot.upper[0])
+        lower, upper = np.array(travel)[:, None]
+        if edges.verdict(handle, lower, upper, 2.0) == FREE:
+            return True
+        stops = np.linspace(lower, upper, 16)
+        never_clear = (edges.verdicts(handle, stops, stops) != FREE).all()
+        return never_clear and edges.verdict(handle, lower, upper, 0.0) == FREE
+
+    def _rule_tables(self, first_body: int) -> dict[str, bytes]:
         caution, upright = self.caution, self.upright
         limits = np.array(
             [self.robot.lower - _LIMIT_TOLERANCE, self.robot.upper + _LIMIT_TOLERANCE]
@@ -119,7 +140,7 @@ class Checker:
         bounds = [(bound.payload, per_joint(bound.limits)) for bound in caution.torque_bounds]
         keep_outs = [(per_joint(k.centre), per_joint(1 / k.radii)) for k in caution.keep_outs]
         return {
-            "rules": tables.rule_table(self.clearance, self.robot.chain.tool, *cone),
+            "rules": tables.rule_table(self.clearance, self.robot.chain.tool, first_body, *cone),
             "limits": limits.T.tobytes(),
             "torque_bounds": table("torque_bounds", bounds),
             "keep_outs": table("keep_outs", keep_outs),

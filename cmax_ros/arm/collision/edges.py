@@ -6,12 +6,9 @@ import math
 import numpy as np
 from numba import types
 
-from cmax_ros.arm.collision import contact, posture, tables
-from cmax_ros.arm.collision.contact import BLOCKED, Probe
+from cmax_ros.arm.collision import posture, tables
 from cmax_ros.arm.collision.geometry import place, spread_frame, spread_vector
 from cmax_ros.arm.collision.lanes import (
-    WIDTH,
-    Lanes,
     below,
     borrowing,
     greatest,
@@ -24,6 +21,9 @@ from cmax_ros.arm.collision.lanes import (
     stack,
     with_lane,
 )
+from cmax_ros.arm.collision.probe import BLOCKED, Probe
+from cmax_ros.arm.collision.scene_contact import scene_contacts
+from cmax_ros.arm.collision.self_contact import self_contacts
 from cmax_ros.arm.collision.tables import (
     BODIES,
     FREE,
@@ -33,10 +33,11 @@ from cmax_ros.arm.collision.tables import (
     address,
     call_edge_kernel,
 )
+from cmax_ros.arm.collision.tracing import WIDTH, Lanes
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.compiled import kernel
 
-FIRST_STRETCH = 0.12  # m that the arm may travel, by the loosest bound, in a stretch not yet split
+FIRST_STRETCH = 0.2  # m that the arm may travel, by the loosest bound, in a stretch not yet split
 POSTURE_STEP = 0.06  # rad between tests of torque and tilt
 LONGEST_TRAVEL = 1000.0  # m; a longer edge is refused
 QUEUE = 4096  # stretches that may wait; an edge that grazes so much as to need more is refused
@@ -111,10 +112,10 @@ def _check_contacts(probe: Probe, longest: float, suspects: int, clearance: floa
             probe.centres[body] = place(probe.frames[body], bodies[body].centre)
         probe.middle[0], probe.half[0], probe.splits[0] = t, half, spread(0.0)
         live = (1 << count) - 1
-        in_scene = contact.scene_contacts(probe, in_scene, live, clearance)
+        in_scene = scene_contacts(probe, in_scene, live, clearance)
         if in_scene == BLOCKED:
             return tables.SCENE
-        in_self = contact.self_contacts(probe, in_self, live, clearance)
+        in_self = self_contacts(probe, in_self, live, clearance)
         if in_self == BLOCKED:
             return tables.SELF
 
@@ -163,7 +164,7 @@ def _edge_kernel(handle: Pointer, a: Pointer, b: Pointer, share: float, start_is
 def kernel_address() -> int:
     """Compile the edge kernel, or load it, and return the address that a handle carries."""
     compiled = _edge_kernel.get_compile_result(tables.EDGE_SIGNATURE)  # type: ignore[attr-defined]
-    return int(types.CompileResultWAP(compiled).address)
+    return int(types.CompileResultWAP(compiled).__wrapper_address__())
 
 
 @borrowing

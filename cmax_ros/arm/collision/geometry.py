@@ -4,7 +4,6 @@ from math import factorial, tau
 from typing import Any
 
 from cmax_ros.arm.collision.lanes import (
-    Lanes,
     double,
     greatest,
     least,
@@ -13,8 +12,8 @@ from cmax_ros.arm.collision.lanes import (
     rounded,
     spread,
     sqrt,
-    traced,
 )
+from cmax_ros.arm.collision.tracing import Lanes, traced
 
 Vector = Any  # (x, y, z)
 Frame = Any  # (x axis, y axis, z axis, origin)

@@ -18,14 +18,7 @@ from cmax_ros.arm.collision.geometry import (
     spread_vector,
     unrotate,
 )
-from cmax_ros.arm.collision.lanes import (
-    if_below,
-    inner,
-    lane,
-    least_lane,
-    maximum,
-    spread,
-)
+from cmax_ros.arm.collision.lanes import if_below, inner, lane, least_lane, maximum, spread
 from cmax_ros.arm.collision.tables import Record, Table
 
 PRECISION = 1e-5  # m
@@ -33,7 +26,7 @@ MAX_ITERATIONS = 40
 
 
 @inner
-def _furthest_vertex(rows: Table, direction: Vector) -> Vector:
+def furthest_vertex(rows: Table, direction: Vector) -> Vector:
     towards = spread_vector(direction)
     best, best_row = spread(-1e30), spread(0.0)
     row_number = spread(0.0)
@@ -110,9 +103,9 @@ def separation(
     corners, lower = 0, -math.inf
     for _ in range(MAX_ITERATIONS):
         axis = scaled(nearest, 1.0 / (norm(nearest) + 1e-30))
-        a = place(pose, _furthest_vertex(piece, unrotate(pose, scaled(axis, -1.0))))
+        a = place(pose, furthest_vertex(piece, unrotate(pose, scaled(axis, -1.0))))
         if kind == tables.HULL:
-            a = minus(a, _furthest_vertex(hull, axis))
+            a = minus(a, furthest_vertex(hull, axis))
         else:
             a = minus(a, _furthest_point(kind, doubles(half), axis))
         if dot(a, axis) > lower:

@@ -15,8 +15,9 @@ from cmax_ros.arm.collision.geometry import (
     spread_frame,
     turned,
 )
-from cmax_ros.arm.collision.lanes import Lanes, below, inner, magnitude, spread, stack
+from cmax_ros.arm.collision.lanes import below, inner, magnitude, spread, stack
 from cmax_ros.arm.collision.tables import BODIES, Pointer
+from cmax_ros.arm.collision.tracing import Lanes
 
 GRAVITY = 9.81  # m/s², along the base's -z
 

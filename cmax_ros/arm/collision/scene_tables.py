@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cmax_ros.arm.collision import tables
-from cmax_ros.arm.collision.lanes import WIDTH
+from cmax_ros.arm.collision.tracing import WIDTH
 from cmax_ros.arm.meshes import hulls
 from cmax_ros.arm.shapes import Shape
 from cmax_ros.arrays import Array
@@ -83,8 +83,7 @@ def _neighbours_together(points: Array, indices: Any) -> Any:
 
 def _in_eights(boxes: Array) -> tuple[bytes, Array]:
     """Return rows of eight boxes, and the box round each row. A box is its two corners."""
-    rows = np.full((-(-len(boxes) // WIDTH) * WIDTH, 6), _NOWHERE, np.float32)
-    rows[: len(boxes)] = boxes
-    rows = rows.reshape(-1, WIDTH, 6)
+    filler = np.full((-len(boxes) % WIDTH, 6), _NOWHERE)
+    rows = np.concatenate([boxes, filler], dtype=np.float32).reshape(-1, WIDTH, 6)
     outer = np.concatenate([rows[..., :3].min(axis=1), rows[..., 3:].max(axis=1)], axis=1)
     return rows.swapaxes(1, 2).tobytes(), outer

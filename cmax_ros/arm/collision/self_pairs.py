@@ -4,13 +4,14 @@ Bodies a few joints apart are often close all the time, which no bounding ball c
 harmless. Each such pair gets a *map* over its first two joints, of the cells where it may touch.
 """
 
-import io
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cmax_ros.arm.collision import edges, tables
+from cmax_ros.arm.collision.reach import reach
 from cmax_ros.arm.collision.tables import MAP_CELLS, table
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.stored import digest, stored
@@ -19,50 +20,55 @@ from cmax_ros.arrays import Array, JointPath
 CLEARANCES = (0.005, 0.002, 0.001, 0.0)  # m between links: the most that their design leaves
 MAPPED_JOINTS = 3  # bodies that are more joints apart get no map
 _PROBES = 32  # random configurations that show what a pair's usual distance is
-_MOST_BOXES = 24_000  # tested for one map, after which the cells in doubt count as touching
+_MOST_BOXES = 60_000  # tested for one map, after which the cells in doubt count as touching
 _VERSION = 1  # of the cached surveys
 
 PiecePair = tuple[int, int, float]  # the inner piece, the outer, and their largest clearance
-Candidates = Mapping[tuple[int, int], list[tuple[int, int]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A convex part of a link, in its body's frame."""
+
+    index: int  # in the table of pieces
+    link: str
+    vertices: Array
 
 
 def pair_tables(
-    robot: Robot, contents: Mapping[str, bytes], candidates: Candidates
+    robot: Robot,
+    contents: Mapping[str, bytes],
+    candidates: Mapping[tuple[int, int], list[tuple[Piece, Piece]]],
 ) -> dict[str, bytes]:
     """Return the pair tables, given the pairs of pieces to keep apart on each two bodies."""
-    limits = robot.lower.tolist(), robot.upper.tolist()
-    name = digest(_VERSION, MAPPED_JOINTS, tables.LAYOUT, contents, candidates, limits)
-    with np.load(stored("pairs", name, lambda: _survey(robot, contents, candidates))) as archive:
-        return {key: rows.tobytes() for key, rows in archive.items()}
-
-
-def _survey(robot: Robot, contents: Mapping[str, bytes], candidates: Candidates) -> bytes:
     rows: dict[str, list[Any]] = {"body_pairs": [], "piece_pairs": [], "maps": []}
     for (inner, outer), pieces in candidates.items():
         if not pieces:
             continue
-        bodies, map_row = _TwoBodies(robot, contents, inner, outer), -1
-        pairs = [(*pair, bodies.largest_clearance(*pair)) for pair in pieces]
+        bodies, map_row = _TwoBodies(robot, contents, inner, outer, pieces), -1
         if outer - inner <= MAPPED_JOINTS:
-            touching = bodies.touching_cells(pairs)
+            touching = np.fromfile(stored("maps", bodies.digest, bodies.survey), "<i8")
             if not touching.any():
                 continue
-            bits = np.packbits(touching, axis=1, bitorder="little").view("<i8").ravel()
             map_row = len(rows["maps"])
-            rows["maps"].append((bodies.axes, bodies.scales, bits))
+            rows["maps"].append((bodies.axes, bodies.scales, touching))
         first = len(rows["piece_pairs"])
-        rows["body_pairs"].append((inner, outer, first, first + len(pairs), map_row))
-        rows["piece_pairs"] += pairs
-    archive = io.BytesIO()
-    arrays: dict[str, Any] = {k: np.frombuffer(table(k, v), np.uint8) for k, v in rows.items()}
-    np.savez(archive, **arrays)
-    return archive.getvalue()
+        rows["body_pairs"].append((inner, outer, first, first + len(pieces), map_row))
+        rows["piece_pairs"] += bodies.pairs
+    return {name: table(name, content) for name, content in rows.items()}
 
 
 class _TwoBodies:
     """Runs the edge kernel on two bodies alone."""
 
-    def __init__(self, robot: Robot, contents: Mapping[str, bytes], inner: int, outer: int) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        contents: Mapping[str, bytes],
+        inner: int,
+        outer: int,
+        pieces: list[tuple[Piece, Piece]],
+    ) -> None:
         self._inner, self._outer = inner, outer
         self._lower = np.where(robot.continuous, -np.pi, robot.lower)
         self._upper = np.where(robot.continuous, np.pi, robot.upper)
@@ -70,12 +76,15 @@ class _TwoBodies:
         # A map wraps round: after one turn of a hinge, or just beyond the whole travel of a slide.
         self._periods = np.where(robot.prismatic, 1.1 * (self._upper - self._lower), 2 * np.pi)
         self.scales = MAP_CELLS / self._periods[self.axes]
-        joints = np.frombuffer(contents["joints"], tables.LAYOUT["joints"])
-        self._reach = joints["reach"].reshape(len(joints), -1)[:, outer].astype(float)
-        self._reach[:inner] = 0.0
         self._contents = {**contents, "rules": tables.rule_table(1e3, robot.chain.tool)}
+        self.pairs = [(a.index, b.index, self._clearance(a.index, b.index)) for a, b in pieces]
+        near, far = (np.vstack([p.vertices for p in side]) for side in zip(*pieces, strict=True))
+        # Either body may be taken as the one that moves, so the smaller bound holds.
+        self._reach = np.minimum(reach(robot, near, inner, outer), reach(robot, far, outer, inner))
+        inputs = near, far, robot.chain.origins[inner:outer], self._lower, self._upper, self.scales
+        self.digest = digest(_VERSION, self.pairs, *(array.tobytes() for array in inputs))
 
-    def largest_clearance(self, inner: int, outer: int) -> float:
+    def _clearance(self, inner: int, outer: int) -> float:
         """Return a clearance that leaves the pair free, twice over, in most configurations."""
         shape = _PROBES, len(self._lower)
         probes = np.random.default_rng(0).uniform(self._lower, self._upper, shape)
@@ -84,8 +93,8 @@ class _TwoBodies:
                 break
         return clearance
 
-    def touching_cells(self, pairs: list[PiecePair]) -> Array:
-        """Return the map's cells in which the bodies are not proven to stay apart.
+    def survey(self) -> bytes:
+        """Return a bit for each cell in which the bodies are not proven to stay apart.
 
         A cell is a box of joint values. An edge runs along its longest side, with extra clearance
         for the other sides; a box that fails only for that extra is cut in two.
@@ -96,16 +105,16 @@ class _TwoBodies:
         half, tested = half - along, 0
         while len(cells) and (tested := tested + len(cells)) <= _MOST_BOXES:
             extra = 2 * half @ self._reach  # the kernel proves half of a clearance
-            widened = [(*pair, most + extra) for *pair, most in pairs]
+            widened = [(*pair, most + extra) for *pair, most in self.pairs]
             doubtful = ~self._free(widened, middles - along, middles + along)
             cells, middles = cells[doubtful], middles[doubtful]
-            touching.flat[cells[~self._free(pairs, middles - along, middles + along)]] = True
+            touching.flat[cells[~self._free(self.pairs, middles - along, middles + along)]] = True
             undecided = ~touching.flat[cells]
             cut = np.eye(len(half))[np.argmax(half * self._reach)] * half / 2
             cells, middles, half = np.tile(cells[undecided], 2), middles[undecided], half - cut
             middles = np.concatenate([middles - cut, middles + cut])
         touching.flat[cells] = True
-        return touching
+        return np.packbits(touching, bitorder="little").tobytes()
 
     def _cells(self) -> tuple[Any, JointPath, Array]:
         """Return the flat index and middle of each cell within the limits, and their half size."""

@@ -11,11 +11,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
-from cmax_ros.arm.collision.lanes import WIDTH
+from cmax_ros.arm.collision.tracing import WIDTH, intrinsic
 from cmax_ros.arrays import Array
 
 Handle = NDArray[np.uint8]
@@ -39,7 +38,10 @@ _VECTOR, _FRAME = ("f4", 3), ("f4", (4, 3))
 _BALL = {"centre": _VECTOR, "radius": "f4"}
 _RUN = {"first": "u4", "end": "u4"}  # rows of the next table down
 LAYOUT = {
-    "rules": _record(clearance="f8", base=_FRAME, tool=_FRAME, up=_VECTOR, least_cosine="f4"),
+    # Bodies before `first_body` are not tested against the scene.
+    "rules": _record(
+        clearance="f8", base=_FRAME, tool=_FRAME, up=_VECTOR, least_cosine="f4", first_body="u4"
+    ),
     "limits": _record(lower="f8", upper="f8"),
     # Reach: how far any point of each body moves, at most, per unit of the joint.
     "joints": _record(
@@ -83,10 +85,16 @@ def per_joint(values: Array) -> list[float]:
 
 
 def rule_table(
-    clearance: float, tool: Array, up: Any = (0, 0, 1), least_cosine: float = -2.0
+    clearance: float,
+    tool: Array,
+    first_body: int = 1,
+    up: Any = (0, 0, 1),
+    least_cosine: float = -2.0,
 ) -> bytes:
     """Return the table of rules. By default the tool may point anywhere."""
-    return table("rules", [(clearance, frame(np.eye(4)), frame(tool), up, least_cosine)])
+    return table(
+        "rules", [(clearance, frame(np.eye(4)), frame(tool), up, least_cosine, first_body)]
+    )
 
 
 class VertexRows:

@@ -9,7 +9,6 @@ from cmax_ros.arm.collision import posture, tables
 from cmax_ros.arm.collision.edges import move_is_free
 from cmax_ros.arm.collision.geometry import spread_frame
 from cmax_ros.arm.collision.lanes import (
-    WIDTH,
     borrowing,
     if_below,
     inner,
@@ -22,6 +21,7 @@ from cmax_ros.arm.collision.lanes import (
     with_lane,
 )
 from cmax_ros.arm.collision.tables import BODIES, Handle, Pointer, Table, address
+from cmax_ros.arm.collision.tracing import WIDTH
 from cmax_ros.arrays import Array, JointPath, Joints
 
 STEP = 1.0  # rad, at most, from a node to its parent

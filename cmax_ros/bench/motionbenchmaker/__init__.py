@@ -11,7 +11,7 @@ from cmax_ros.arrays import JointPath
 from cmax_ros.bench.bullet_checker import BulletChecker
 from cmax_ros.bench.harness import Bench, Results, Row, summarise
 from cmax_ros.bench.motionbenchmaker.planners import Attempt, plan_ompl, plan_ours
-from cmax_ros.bench.motionbenchmaker.problems import Problem, find_requests, load_problem
+from cmax_ros.bench.motionbenchmaker.problems import find_requests, load_problem
 
 CHECK_STEP = 0.005  # rad between the configurations of a path that PyBullet checks
 QUICK_PROBLEMS = 14
@@ -36,23 +36,27 @@ def run(bench: Bench) -> Results:
 
 def _plan(path: Path, seed: int) -> Entry:
     problem = load_problem(path)
-    ours, theirs = plan_ours(problem, seed), plan_ompl(problem)
-    if ours.path is not None and not _is_free(problem, ours.path):
-        ours = Attempt(None, ours.ms, "its path collides in PyBullet")
+    bullet = BulletChecker(problem.robot, problem.obstacles, problem.gripper_position)
+    with closing(bullet):
+        ours, theirs = plan_ours(problem, seed), plan_ompl(problem, bullet)
+        if _collides(bullet, ours.path):
+            ours = Attempt(None, ours.ms, "its path collides in PyBullet")
+        theirs_collides = _collides(bullet, theirs.path)
     entry: Entry = {"name": problem.name}
     for prefix, attempt in zip(AGENTS.values(), (ours, theirs), strict=True):
         entry[f"{prefix}solved"], entry[f"{prefix}ms"] = attempt.path is not None, attempt.ms
         entry[f"{prefix}length"] = None if attempt.path is None else length(attempt.path)
-    entry["ompl_collides"] = theirs.path is not None and not _is_free(problem, theirs.path)
+    entry["ompl_collides"] = theirs_collides
     entry["path"] = [] if ours.path is None else ours.path.tolist()
     return entry | ({"reason": ours.reason} if ours.reason else {})
 
 
-def _is_free(problem: Problem, path: JointPath) -> bool:
-    points = np.vstack([path, resample(path, CHECK_STEP)])[..., None].tolist()
-    bullet = BulletChecker(problem.robot, problem.obstacles, problem.gripper_position)
-    with closing(bullet):
-        return all(map(bullet.free, points))
+def _collides(bullet: BulletChecker, path: JointPath | None) -> bool:
+    if path is None:
+        return False
+    return not all(
+        map(bullet.free, np.vstack([path, resample(path, CHECK_STEP)])[..., None].tolist())
+    )
 
 
 def _rows(setting: str, entries: list[Entry]) -> list[Row]:

@@ -1,7 +1,6 @@
 """The two planners that the benchmark compares. Each is timed once its scene is loaded."""
 
 import time
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +48,7 @@ def plan_ours(problem: Problem, seed: int) -> Attempt:
     return Attempt(None, ms, "no route was found")
 
 
-def plan_ompl(problem: Problem) -> Attempt:
+def plan_ompl(problem: Problem, bullet: BulletChecker) -> Attempt:
     """Plan with OMPL's RRTConnect at its defaults. The time leaves out simplifying the path."""
     from ompl import base, geometric, util
 
@@ -64,18 +63,17 @@ def plan_ompl(problem: Problem) -> Attempt:
     ends = space.allocState(), space.allocState()
     for j in joints:
         ends[0][j], ends[1][j] = start[j], goal[j]
-    with closing(BulletChecker(robot, problem.obstacles, problem.gripper_position)) as bullet:
-        setup = geometric.SimpleSetup(space)
-        setup.setStateValidityChecker(lambda state: bullet.free([[state[j]] for j in joints]))
-        setup.setStartAndGoalStates(*ends)
-        setup.setPlanner(geometric.RRTConnect(setup.getSpaceInformation()))
-        setup.setup()
-        began = time.thread_time()
-        if all(bullet.free(end[:, None].tolist()) for end in (start, goal)):
-            setup.solve(OMPL_SECONDS)
-        ms = 1e3 * (time.thread_time() - began)
-        if not setup.haveExactSolutionPath():
-            return Attempt(None, ms, "no route was found")
-        setup.simplifySolution()
-        states = setup.getSolutionPath().getStates()
-        return Attempt(np.array([[state[j] for j in joints] for state in states]), ms)
+    setup = geometric.SimpleSetup(space)
+    setup.setStateValidityChecker(lambda state: bullet.free([[state[j]] for j in joints]))
+    setup.setStartAndGoalStates(*ends)
+    setup.setPlanner(geometric.RRTConnect(setup.getSpaceInformation()))
+    setup.setup()
+    began = time.thread_time()
+    if all(bullet.free(end[:, None].tolist()) for end in (start, goal)):
+        setup.solve(OMPL_SECONDS)
+    ms = 1e3 * (time.thread_time() - began)
+    if not setup.haveExactSolutionPath():
+        return Attempt(None, ms, "no route was found")
+    setup.simplifySolution()
+    states = setup.getSolutionPath().getStates()
+    return Attempt(np.array([[state[j] for j in joints] for state in states]), ms)
