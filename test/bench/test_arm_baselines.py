@@ -1,5 +1,7 @@
 """The thesis's baselines as routers on an arm."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -32,7 +34,7 @@ def test_a_baseline_reaches_a_goal_by_free_edges(name, cell):
         path = router.route(here, cell.places, cell.part, lambda: False).waypoints
         assert (path[0] == here).all()
         assert exact.first_blocked(path) is None
-        for start, end in zip(path, path[1:], strict=False):
+        for start, end in pairwise(path):
             router.learn(attempt(start, end, cell.part, None))
         here = path[-1]
         if np.abs(cell.places - here).max(axis=1).min() < 1e-9:

@@ -1,5 +1,7 @@
 """The network approximators, the residual models, and the physical domains that they run on."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -74,6 +76,13 @@ def test_a_move_does_not_depend_on_the_moves_before_it():
     first = physics.move(ELBOW_UP, ELBOW_UP + 0.3)
     physics.move(ELBOW_UP - 0.2, ELBOW_UP)
     assert (physics.move(ELBOW_UP, ELBOW_UP + 0.3) == first).all()
+
+
+def test_threads_can_share_a_world():
+    physics, ends = Physics(payload=12.0), [ELBOW_UP + 0.02 * k for k in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(physics.move, ends, ends[::-1]))
+    assert np.array_equal(together, list(map(physics.move, ends, ends[::-1])))
 
 
 def test_only_the_stuck_joint_stays_put():

@@ -59,8 +59,9 @@ class LearningRouter(ABC):
         self._models = dict([*self._models.items(), ((key(goals), load), model)][-KEPT_GOALS:])
         state = snap(self.lattice, start)
         if model.is_goal(state):
-            return Route(model.waypoints(start, [state]))
-        points = self._choose(model, state, load, cancelled)
+            points = [] if (state, state) in model.refused else [state]
+        else:
+            points = self._choose(model, state, load, cancelled)
         return Route(model.waypoints(start, points)) if points else None
 
     def refuse(self, start: Joints, end: Joints, load: Part | None) -> None:
@@ -177,7 +178,7 @@ def _network(joints: int, seed: int) -> Residual:
         network = Network(3 * joints, joints, seed, hidden=(64, 64), rate=4e-3)
     except ModuleNotFoundError as error:
         raise InputError("the agent nn needs scikit-learn, from the bench extra") from error
-    return NetworkResidual(2 * joints, lambda points: points / 4, network, 1.0, UPDATES)
+    return NetworkResidual(2 * joints, lambda points: points / 2, network, 1.0, UPDATES)
 
 
 def _adaptive_rtaa(checker_for: CheckerFor, robot: Robot, settings: TaskSettings) -> Router:

@@ -12,7 +12,7 @@ from cmax_ros.bench.thesis.tables import unit_moves
 Point = tuple[float, ...]  # in cells
 Edge = tuple[Point, Point]
 
-SNAP = 0.2  # cells; a configuration this near a lattice point, in every joint, is at it
+SNAP = 0.08  # cells; a configuration this near a lattice point, in every joint, is at it
 GREED = 2.0  # inflates the heuristic: these searches are too slow to exhaust a plateau
 REMEMBERED = 20_000  # states whose edges are kept
 

@@ -1,5 +1,6 @@
 """Baselines that need no learning library: Adaptive RTAA* and Q-learning."""
 
+import math
 import random
 
 from cmax_ros.bench.thesis.episodes import Execute, Steps
@@ -51,7 +52,7 @@ class QLearning:
         """Return the least Q of `state`."""
         if self.task.is_goal(state):
             return 0.0
-        return float(self.q.estimate(state, list(self.task.actions(state))).min())
+        return float(self.q.estimate(state, list(self.task.actions(state))).min(initial=math.inf))
 
     def finish_repetition(self) -> None:
         """Carry on as before."""

@@ -1,6 +1,7 @@
 """The Panda in PyBullet, moved between lattice cells by torque-limited position control."""
 
 import functools
+import threading
 import weakref
 from collections.abc import Mapping
 
@@ -48,6 +49,7 @@ class Physics:
             pybullet.changeDynamics(
                 body.id, body.links[robot.tool], mass=payload, physicsClientId=client
             )
+        self._moving = threading.Lock()  # the threads of a Dask worker share a world
         self._as_loaded = pybullet.saveState(physicsClientId=client)
         self.limits = robot.effort.tolist()
         for joint, limit in {
@@ -58,15 +60,15 @@ class Physics:
 
     def move(self, start: Joints, end: Joints) -> JointPath:
         """Put the arm at rest at `start`, and command `end`. Return the joints after each tick."""
-        pybullet.restoreState(self._as_loaded, physicsClientId=self.client)  # the fingers too
-        self.place(start)
-        path = commands(start, end)
+        path, measured = commands(start, end), []
         if self.stuck is not None:
             path[:, self.stuck] = start[self.stuck]
-        measured = []
-        for target in path.tolist():
-            self.step(target)
-            measured.append(self.joints())
+        with self._moving:
+            pybullet.restoreState(self._as_loaded, physicsClientId=self.client)  # the fingers too
+            self.place(start)
+            for target in path.tolist():
+                self.step(target)
+                measured.append(self.joints())
         return np.array(measured)
 
     def place(self, joints: Joints) -> None:

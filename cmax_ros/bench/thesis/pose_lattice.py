@@ -23,7 +23,8 @@ LARGEST_TURN = 1.5  # rad; cells whose joints differ more are on different branc
 DOWN = tool_down((0, 0, 0), 0.0)
 
 MASS = 6.0  # kg
-GOAL = (5, 1, 6, 5, 4, 5)
+TILT = (5, 4, 5)  # at the start and the goal: pitched by one cell
+GOAL = (5, 1, 6, *TILT)
 OBSTACLE = np.array([0.075, 0.05, 0.25])  # m: half of its depth and width, and its top
 CLEARANCE = np.array([0.025, 0.025, 0.1])  # m from the tool to the part's sides and underside
 
@@ -71,7 +72,7 @@ class Carry:
             int(rng.integers(4, 7)),
             across,
             3,
-            *GOAL[ANGLES],
+            *TILT,
             int(rng.integers(4, 7)),
         )
         self.obstacle = np.array([ORIGIN[0] + STEP[0] * 5, rng.uniform(0.05, 0.15), 0.0])
@@ -116,7 +117,7 @@ class Carry:
         """Describe rows of cells by their offsets from the goal and the obstacle's corners."""
         points = ORIGIN + STEP * cells
         corners = self.obstacle + OBSTACLE * [(-1, -1, 1), (1, 1, 1)]
-        turns = (cells[:, ANGLES] - GOAL[ANGLES]) * STEP[ANGLES]
+        turns = (cells[:, ANGLES] - TILT) * STEP[ANGLES]
         offsets = [(points[:, :3] - corner) / STEP[:3] for corner in corners]
         lengths = np.hstack([cells[:, :3] - GOAL[:3], *offsets, cells[:, 6:] - CELLS / 2])
         return np.hstack([lengths / 2, 2 * np.sin(turns), 2 * np.cos(turns) - 2])

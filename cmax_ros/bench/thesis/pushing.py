@@ -68,7 +68,7 @@ def run(bench: Bench) -> Results:
         summarise(f"δ = {d / 1000} m", "cmax", sweep["inaccurate", "cmax", d, limit], x=d / 1000)
         for d in DELTAS
     ]
-    panels = [Panel("Steps to the goal", rows), Panel("Sphere radius", swept, "δ, m", log_x=True)]
+    panels = [Panel("Steps to the goal", rows), Panel("Sphere radius", swept, "δ, m")]
     table = {a: capped(trials["inaccurate", a, RECIPE.delta, limit], limit) for a in AGENTS}
     verdicts = first_attempt(table, ["knn", "nn", "qlearning"], "among unmodelled boxes")
     return judged(Results(rows + swept, panels), verdicts)
