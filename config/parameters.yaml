@@ -7,8 +7,16 @@
     agent: unified  # One of unified, acmaxpp, cmaxpp, cmax, rtaa
     model: pybullet  # The exact model, which has the last word on each motion
     seed: 0  # Seed of the planner's sampling
-    clearance: 0.02  # Distance that routes keep from the scene, m
+    clearance: 0.02  # Distance that routes keep from the scene where they can, m
     tool_tolerance: 0.005  # Largest measured tool error at which to descend, grasp or release, m
+    step: 0.8  # Size of a cell, rad
+    expansions: 5000  # K, for each search
+    delta: 3.0  # δ: a sphere's Manhattan radius, rad
+    cautious_price: 100.0  # CMAX's cost factor at the centre of a sphere
+    optimistic_price: 2.0  # CMAX++'s cost factor at the centre of a sphere
+    beta: 4.0  # α − 1 in the first cycle; then it halves
+    alpha_floor: 2.0  # The least α
+    probes: 5  # Misses allowed on routes that only CMAX++ wants
     move_group_namespace: /  # Where model moveit looks for a move_group whose scene to follow
 
 /**/executor:

@@ -28,9 +28,12 @@ def make_router(
     if settings.agent not in AGENTS:
         raise unknown("agent", settings.agent, AGENTS)
     if settings.agent != "unified":
-        return LatticeRouter(settings.agent, checker_for, robot)
+        return LatticeRouter(settings.agent, checker_for, robot, settings)
     return Unified(
-        checker_for, insight, lambda: LatticeRouter("acmaxpp", checker_for, robot), settings.seed
+        checker_for,
+        insight,
+        lambda: LatticeRouter("acmaxpp", checker_for, robot, settings),
+        settings.seed,
     )
 
 

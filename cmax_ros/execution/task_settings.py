@@ -2,18 +2,17 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from cmax_ros.arm.lattice_settings import LatticeSettings
 from cmax_ros.errors import InputError
 
 AGENTS = ("unified", "acmaxpp", "cmaxpp", "cmax", "rtaa")
 MAX_CYCLES = 100_000
 
 
-class TaskSettings(BaseModel):
+class TaskSettings(LatticeSettings):
     """The planner's parameters. The defaults suit a simulation; a driver's profile lowers them."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     agent: str = Field(default="unified", description=f"One of {', '.join(AGENTS)}")
     model: Literal["pybullet", "moveit"] = Field(

@@ -17,7 +17,8 @@ from cmax_ros.execution.task_settings import TaskSettings
 ITERATIONS = 20_000  # of RRTConnect, before a pair of ends is given up
 RESOLUTION = 0.002  # of the joint space's extent, between the states that are checked
 NEAR_GOALS = 6  # the baseline plans to one of this many IK solutions
-ORACLE_PLANS = 12  # the oracle keeps the shortest of this many
+SIMPLIFICATIONS = 3
+ORACLE_PLANS = 24  # the oracle keeps the shortest of this many
 
 
 def rrt_connect(checker: Checker, start: Joints, goal: Joints) -> JointPath | None:
@@ -51,8 +52,14 @@ def rrt_connect(checker: Checker, start: Joints, goal: Joints) -> JointPath | No
     setup.solve(base.PlannerTerminationCondition(lambda: next(budget, None) is None))
     if not setup.haveExactSolutionPath():
         return None
-    setup.simplifySolution()
-    return np.array([joints(state) for state in setup.getSolutionPath().getStates()])
+    path, simplifier = (
+        setup.getSolutionPath(),
+        geometric.PathSimplifier(setup.getSpaceInformation()),
+    )
+    for _ in range(SIMPLIFICATIONS):  # no B-spline: the corners are blended later, like ours
+        simplifier.partialShortcutPath(path, 50, 20)
+        simplifier.reduceVertices(path)
+    return np.array([joints(state) for state in path.getStates()])
 
 
 class Replanner:
