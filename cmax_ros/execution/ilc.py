@@ -27,6 +27,7 @@ MAX_KNOTS = 400  # a longer motion has its knots further apart
 SERVO_LAG = 0.06  # s; in the model a joint follows its command with this lag, whatever it holds
 BANDWIDTH = 40.0  # rad/s; offsets do not follow quicker changes of the error
 UPDATE_BANDWIDTH = 13.0  # rad/s; quicker changes are learned slowly, as the arm may resonate
+REST_SECONDS = 2.0  # the error once the arm has settled counts as if it lasted this long
 JOIN_SECONDS = 0.2  # to pass from the last motion's offset to this one's
 SMALLEST_STEP = 0.125
 MAX_ROUTES = 128  # the least recently run is forgotten
@@ -64,17 +65,20 @@ class LearningControl:
         self._routes: OrderedDict[tuple[bytes, bool], _Route] = OrderedDict()
         self._held_command: Joints | None = None  # where an offset left the controller's target
         self._loaded = False  # during the last motion
+        self._on_the_spot = False  # the last motion only shifted the offset
 
     def offsets(self, motion: Motion, hold: bool = False) -> Array | None:
         """Return what to send as `motion.offsets`: None where no correction is called for.
 
         They begin at the offset that the last motion left. Its difference from what was learned
-        fades or, with `hold`, stays for the whole motion.
+        fades or, with `hold`, stays for the whole motion. A learned route yields in that way
+        only to a correction just made on the spot; it knows better than an inherited offset.
         """
         trajectory = motion.trajectory
         wanted, join = np.zeros_like(trajectory.positions), min(JOIN_SECONDS, trajectory.duration)
         if route := self._routes.get(_key(motion)):
             wanted = route.retimed(trajectory).next_offsets
+            hold = hold and self._on_the_spot
         elif self._loaded and motion.load is not None:
             join = trajectory.duration  # the sag is still there, so let the arm down gently
         first = self.held_offset(trajectory.positions[0])
@@ -89,15 +93,15 @@ class LearningControl:
         trajectory = motion.trajectory
         route = self._routes.pop(_key(motion), None)
         self._held_command, self._loaded = None, motion.load is not None
+        self._on_the_spot = bool((trajectory.positions == trajectory.positions[0]).all())
         if outcome.missed or outcome.fault is not None:
             return  # the arm was stopped, and these offsets are no longer trusted
         sent = np.zeros_like(trajectory.positions) if motion.offsets is None else motion.offsets
         if sent[-1].any():
             self._held_command = trajectory.positions[-1] + sent[-1]
-        if len(outcome.times) > 2 and (trajectory.positions != trajectory.positions[0]).any():
-            errors = outcome.trace - rows_at(trajectory.times, trajectory.positions, outcome.times)
+        if len(outcome.times) > 2 and not self._on_the_spot:
             route = route.retimed(trajectory) if route else None
-            route = self._learn(route, trajectory, sent, outcome.times, errors)
+            route = self._learn(route, trajectory, sent, outcome)
         if route:
             self._routes[_key(motion)] = route
             if len(self._routes) > MAX_ROUTES:
@@ -114,8 +118,9 @@ class LearningControl:
         self._routes.clear()
 
     def _learn(
-        self, route: _Route | None, trajectory: Trajectory, sent: Array, times: Array, errors: Array
+        self, route: _Route | None, trajectory: Trajectory, sent: Array, outcome: Outcome
     ) -> _Route | None:
+        errors = outcome.trace - rows_at(trajectory.times, trajectory.positions, outcome.times)
         size = float(np.sqrt(np.mean(errors**2)))
         if route and route.trial is not None:
             if size >= route.kept_error:  # undo; `kept` is measured again before the next trial
@@ -125,7 +130,8 @@ class LearningControl:
         if not _stands_out(errors, NOTICEABLE / 10 if route else NOTICEABLE):
             return _Route(trajectory, sent, size) if route else None
         step = route.step if route else 1.0
-        trial = _corrected(trajectory, sent, times, step * errors)
+        at_rest = outcome.state.positions - trajectory.positions[-1]
+        trial = _corrected(trajectory, sent, outcome.times, step * errors, step * at_rest)
         return _Route(trajectory, sent, size, np.clip(trial, -self._limit, self._limit), step)
 
     def _within_limits(self, trajectory: Trajectory, offsets: Array, bound: Joints) -> Array:
@@ -154,12 +160,14 @@ def _stands_out(errors: Array, floor: float) -> bool:
     return bool((size > np.maximum(floor, NOISE_MARGIN * noise)).any())
 
 
-def _corrected(trajectory: Trajectory, sent: Array, times: Array, errors: Array) -> Array:
+def _corrected(
+    trajectory: Trajectory, sent: Array, times: Array, errors: Array, at_rest: Joints
+) -> Array:
     """Return the smooth offsets that would, in the model, remove `errors` measured under `sent`.
 
     Each joint's state is (error, offset, offset's rate), and its control is the offset's
     acceleration. The cost is error² + acceleration² / BANDWIDTH⁴ + (its change)² /
-    UPDATE_BANDWIDTH⁴, and the offset ends at rest.
+    UPDATE_BANDWIDTH⁴. The last offset is held afterwards, so it must cancel the error `at_rest`.
     """
     steps = int(np.clip(trajectory.duration / PERIOD, 2, MAX_KNOTS))
     knots, period = np.linspace(0, trajectory.duration, steps + 1), trajectory.duration / steps
@@ -169,13 +177,14 @@ def _corrected(trajectory: Trajectory, sent: Array, times: Array, errors: Array)
     b = np.array([[follows * period**2], [period**2], [period]])
     a = np.array([[1 - follows, follows, follows * period], [0, 1, period], [0, 0, 1]])
     weights = np.tile([1.0, 0.0, 0.0], (steps + 1, 1))
-    weights[-1, 2] = 1.0
+    weights[-1, 1:] = REST_SECONDS / period, 1.0
+    residuals = np.stack([error, np.broadcast_to(at_rest, error.shape), rate], axis=1)
     roughness = BANDWIDTH**-4
     update = solve_update(
         np.broadcast_to(a, (steps, 3, 3)),
         np.broadcast_to(b, (steps, 3, 1)),
         weights[:, None] * np.eye(3),
-        weights[..., None] * np.stack([error, offset, rate], axis=1),
+        weights[..., None] * residuals,
         np.array([[roughness + UPDATE_BANDWIDTH**-4]]),
         roughness * np.diff(rate, axis=0)[:, None] / period,
     )

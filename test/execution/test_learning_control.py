@@ -132,3 +132,13 @@ def test_what_was_learned_slowly_helps_at_a_higher_speed(robot):
     ilc = LearningControl(robot, XI)
     _, unaided = run(ilc, motion_between(HOME, AWAY, 2.0))
     assert run(ilc, motion_between(HOME, AWAY, 1.5))[1] < unaided / 2
+
+
+def test_a_learned_route_sheds_an_offset_that_the_last_motion_needed(robot):
+    ilc = LearningControl(robot, XI)
+    sagging, unloaded = motion_between(HOME, AWAY), motion_between(AWAY, HOME)
+    errors = []
+    for _ in range(5):
+        run(ilc, sagging)
+        errors.append(run(ilc, unloaded, 0 * SAG, hold=True)[1])
+    assert errors[-1] < errors[1] / 3

@@ -49,11 +49,12 @@ def regret(wind: float) -> list[Row]:
 
 def arm(bench: Bench) -> Panel:
     """Follow the tracking error of a heavy carry over the cycles."""
-    cells, cycles = (CELLS[:1], 4) if bench.quick else (CELLS, 10)
+    cells, cycles = (CELLS[1:2], 3) if bench.quick else (CELLS, 10)
     runs = bench.trials(carry_errors, [(cell, cycles, bench.seed) for cell in cells])
     rows = [
-        summarise(f"arm, cycle {cycle}", "ilc", errors, unit="mrad", x=cycle)
-        for cycle, errors in enumerate(zip(*runs, strict=True), start=1)
+        summarise(f"arm, cycle {cycle}", f"ilc in {cell}", [error], unit="mrad", x=cycle)
+        for cell, errors in zip(cells, runs, strict=True)
+        for cycle, error in enumerate(errors, start=1)
     ]
     return Panel("tracking error of a compliant arm", rows, "cycle", log_y=True)
 
