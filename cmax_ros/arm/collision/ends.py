@@ -33,12 +33,15 @@ class Terminals:
         self, checker: Checker, offered: JointPath, costs: Array | None, random: np.random.Generator
     ) -> None:
         offered = np.atleast_2d(np.asarray(offered, dtype=float))
-        costs = np.zeros(len(offered)) if costs is None else np.asarray(costs, dtype=float)
-        offered, costs = offered[np.isfinite(costs)], costs[np.isfinite(costs)]
+        if costs is None:
+            costs = np.zeros(len(offered))
+        else:
+            usable = np.isfinite(costs)
+            offered, costs = offered[usable], np.asarray(costs, dtype=float)[usable]
         free = checker.free_each(offered)
-        self.ends = Ends(offered[free], costs[free])
+        self.ends = Ends(offered.compress(free, axis=0), costs[free])
         self._cramped = [offered[:0]] * len(self.ends.points)  # what each end escaped from
-        if free.all():
+        if len(self._cramped) == len(offered):
             return
         tight = checker.replace(clearance=0.0)
         cramped = np.flatnonzero(~free & tight.free_each(offered))

@@ -1,9 +1,8 @@
 """Find short routes with few waypoints: sample several, shorten each, and polish the best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from cmax_ros.arm.collision import trees
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.ends import Ends, Terminals, nearest_turns
 from cmax_ros.arm.collision.shortening import WAYPOINT_COST, shorten_in_place
-from cmax_ros.arm.joint_paths import length
 from cmax_ros.arrays import Array, JointPath
 
 STRAIGHT_TRIES = 48  # of the cheapest pairs of ends
@@ -26,14 +24,10 @@ DETOURS = (0.4, 0.8, 1.4, 2.4)  # rad by which a restart's ends may cost more th
 SCATTERS = (1.0, 1.6, 0.7)  # rad by which its samples may stray from the lines between them
 
 
-@dataclass(frozen=True, eq=False)
-class _Candidate:
+class _Route(NamedTuple):
     path: JointPath
     end_costs: Array
-
-    @cached_property
-    def cost(self) -> float:
-        return length(self.path) + self.end_costs.sum() + WAYPOINT_COST * (len(self.path) - 2)
+    cost: float = np.inf  # of its length, inner waypoints and ends, once it has been shortened
 
 
 def find_route(
@@ -73,7 +67,7 @@ def shorten(checker: Checker, path: JointPath, seed: int = 0, effort: float = 1.
     checker.free_each(path)  # refuses rows of the wrong size
     start, goal = Ends(path[:1], np.zeros(1)), Ends(path[-1:], np.zeros(1))
     search = _Search(checker, start, goal, np.random.default_rng(seed))
-    return search.shortened(_Candidate(path, np.zeros(2)), 2 * FINE_CHECKS * effort).path
+    return search.shortened(_Route(path, np.zeros(2)), 2 * FINE_CHECKS * effort).path
 
 
 def warm_up(checker: Checker) -> None:
@@ -92,16 +86,19 @@ class _Search:
     ) -> None:
         self._checker, self._starts, self._goals = checker, starts, goals
         self._random = generator.integers(2**63, size=1, dtype=np.uint64)
-        robot, ends = checker.robot, np.concatenate([starts.points, goals.points])
-        turns = ends.min(axis=0) - np.pi, ends.max(axis=0) + np.pi
-        self._bounds = np.where(robot.continuous, turns, (robot.lower, robot.upper))
+        robot = checker.robot
+        self._bounds = np.array([robot.lower, robot.upper])
+        for joint in robot.continuous.nonzero()[0]:
+            values = np.r_[starts.points[:, joint], goals.points[:, joint]]
+            self._bounds[:, joint] = values.min() - np.pi, values.max() + np.pi
         for joint in checker.caution.pinned:
             self._bounds[:, joint] = starts.points[0, joint]
         gaps = np.linalg.norm(starts.points[:, None] - goals.points, axis=2)
         self._least_costs = gaps + starts.costs[:, None] + goals.costs  # for each pair of ends
+        self._cheapest = float(self._least_costs.min())
 
     def run(self, effort: float, cancelled: Callable[[], bool]) -> JointPath | None:
-        cheapest, found = self._least_costs.min(), self._straight()
+        cheapest, found = self._cheapest, self._straight()
         best = found[0].cost if found else np.inf
         longer, iterations, spent, work = iter(LONG_ITERATIONS), QUICK_ITERATIONS, 0, effort
         for restart in count():
@@ -115,7 +112,7 @@ class _Search:
                     return None
             spent += iterations
             if route := self._sampled(restart, iterations, best):
-                checks = ROUGH_CHECKS * work**0.5 + CHECKS_PER_WAYPOINT * len(route.path)
+                checks = ROUGH_CHECKS * work + CHECKS_PER_WAYPOINT * len(route.path)
                 found.append(self.shortened(route, checks))
                 best = min(best, found[-1].cost)
                 excess = (best - cheapest) / (USUAL_EXCESS * abs(cheapest) + 1e-9)
@@ -126,12 +123,12 @@ class _Search:
                 found = [self.shortened(route, FINE_CHECKS * work / keep) for route in finalists]
         return found[0].path
 
-    def shortened(self, route: _Candidate, checks: float) -> _Candidate:
+    def shortened(self, route: _Route, checks: float) -> _Route:
         rows, joints = route.path.shape
         (path, draft), end_costs = np.empty((2, rows + 8, joints)), route.end_costs.copy()
         path[:rows] = route.path
         handle, (ends, costs) = self._checker.compiled, zip(self._starts, self._goals, strict=True)
-        rows = shorten_in_place(
+        rows, cost = shorten_in_place(
             handle,
             path,
             rows,
@@ -143,31 +140,29 @@ class _Search:
             self._random,
             int(checks),
         )
-        return _Candidate(path[:rows], end_costs)
+        return _Route(path[:rows], end_costs, cost)
 
-    def _straight(self) -> list[_Candidate]:
+    def _straight(self) -> list[_Route]:
         """Return the cheapest single edge that is free, if there is one."""
-        order = np.argsort(self._least_costs, axis=None, kind="stable")[:STRAIGHT_TRIES]
-        first, last = np.unravel_index(order, self._least_costs.shape)
+        order = self._least_costs.argsort(axis=None, kind="stable")[:STRAIGHT_TRIES]
+        first, last = divmod(order, len(self._goals.points))
         a, b = self._starts.points[first], self._goals.points[last]
-        return [
-            self._candidate(np.array([a[k], b[k]]))
-            for k in np.flatnonzero(self._checker.free_each(a, b))[:1]
-        ]
+        free = self._checker.free_each(a, b).nonzero()[0]
+        return [self.shortened(self._route(np.array([a[k], b[k]])), checks=0) for k in free[:1]]
 
-    def _sampled(self, restart: int, iterations: int, best: float) -> _Candidate | None:
+    def _sampled(self, restart: int, iterations: int, best: float) -> _Route | None:
         """Search among the ends that could beat `best` or, if quickly, only the cheapest."""
         ceiling, scatter = best, iterations / 1000
         if iterations == QUICK_ITERATIONS:
-            ceiling = min(best, self._least_costs.min() + DETOURS[restart % len(DETOURS)])
+            ceiling = min(best, self._cheapest + DETOURS[restart % len(DETOURS)])
             scatter = SCATTERS[restart % len(SCATTERS)]
         promising = self._least_costs <= ceiling
         starts, goals = self._starts.points[promising.any(1)], self._goals.points[promising.any(0)]
         path = trees.connect(
             self._checker.compiled, starts, goals, self._bounds, scatter, self._random, iterations
         )
-        return None if path is None else self._candidate(path)
+        return None if path is None else self._route(path)
 
-    def _candidate(self, path: JointPath) -> _Candidate:
+    def _route(self, path: JointPath) -> _Route:
         costs = self._starts.costs[self._starts.row_of(path[0])]
-        return _Candidate(path, np.array([costs, self._goals.costs[self._goals.row_of(path[-1])]]))
+        return _Route(path, np.array([costs, self._goals.costs[self._goals.row_of(path[-1])]]))

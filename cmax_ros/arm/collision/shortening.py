@@ -89,8 +89,8 @@ def shorten_in_place(
     bounds: Array,
     random: Table,
     checks: int,
-) -> int:
-    """Improve the first `count` rows of `path`, and return how many there are then.
+) -> tuple[int, float]:
+    """Improve the first `count` rows of `path`. Return how many there are then, and their cost.
 
     `draft` is working space as large as `path`. The path may change to others of the starts and
     goals in `ends`, at their `costs`; `end_costs` holds those of the two in use.
@@ -123,4 +123,4 @@ def shorten_in_place(
             _copy(path, first, draft, 0, edges + 1 + tail)
             count = first + edges + 1 + tail
             end_costs[side] += price
-    return count
+    return count, _cost(path, 0, count - 1) - WAYPOINT_COST + end_costs[0] + end_costs[1]

@@ -190,5 +190,5 @@ def connect(
         branch = [node]
         while parents[side, branch[-1]] >= 0:
             branch.append(parents[side, branch[-1]])
-        branches.append(points[side, branch])
+        branches.append(points[side].take(branch, axis=0))
     return np.concatenate([branches[0][::-1], branches[1]])

@@ -12,7 +12,7 @@ from cmax_ros.bench.bullet_checker import BulletChecker
 from cmax_ros.bench.motionbenchmaker.problems import Problem
 from cmax_ros.errors import InputError
 
-EFFORT = 0.05  # of `find_route`: a first good route, not the best
+EFFORT = 0.03  # of `find_route`: a first good route, not the best
 CLEARANCES = (0.01, 0.0)  # m: the product's default, then none if that leaves no route
 OMPL_SECONDS = 10.0
 
