@@ -1,6 +1,7 @@
 """The executor node: runs the planner's motions on a driver, and publishes what happened."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from cmax_msgs.action import Execute
@@ -10,6 +11,7 @@ from rclpy.context import Context
 
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.executor import Executor
+from cmax_ros.execution.motion import Outcome
 from cmax_ros.ros.base import ERROR, OK, WARN, CellNode
 from cmax_ros.ros.codec import METHODS, decode, encode
 from cmax_ros.ros.driver import RosDriver
@@ -18,6 +20,7 @@ from cmax_ros.ros.isolation import executor_link
 from cmax_ros.ros.messages import transition_message
 from cmax_ros.ros.settings import ExecutorParameters
 
+ORPHANED = "the planner node fell silent, so the arm was stopped"
 WATCH_PERIOD = 0.05  # s
 RESULT_TIMEOUT = 10  # s for which a result waits to be fetched
 
@@ -60,7 +63,7 @@ class ExecutorNode(CellNode[ExecutorParameters]):
     def health(self) -> tuple[bytes, str, dict[str, object]]:
         warnings: dict[str, object] = dict(self._arm.warnings)
         if self._orphaned:
-            return ERROR, "the planner node fell silent, so the arm was stopped", warnings
+            return ERROR, ORPHANED, warnings
         if fault := self._arm.fault:
             return ERROR, str(fault), {**warnings, "error_code": int(fault.failure)}
         if warnings:
@@ -86,9 +89,12 @@ class ExecutorNode(CellNode[ExecutorParameters]):
         request = goal.request
         arguments = decode(request.arguments, METHODS[request.method][0])
         try:
-            return getattr(self._arm, request.method)(*arguments)
+            value = getattr(self._arm, request.method)(*arguments)
         finally:
             self._driver.rest()
+        if self._orphaned and isinstance(value, Outcome) and value.fault:  # it may only be late
+            return replace(value, fault=TaskError(Failure.PLANNER_LOST, ORPHANED))
+        return value
 
     def _cancel(self, goal: Any) -> CancelResponse:
         self._arm.cancel()
@@ -98,7 +104,7 @@ class ExecutorNode(CellNode[ExecutorParameters]):
         """Repeat any reason to stop, since a motion that was only about to start forgets it."""
         if self.busy and self._heartbeat.lost and not self._orphaned:
             self._orphaned = True
-            self.get_logger().error(self.health()[1])
+            self.get_logger().error(ORPHANED)
             self.diagnose()
         if self._orphaned or self.stopping or any(g.is_cancel_requested for g in self._goals):
             self._arm.cancel()

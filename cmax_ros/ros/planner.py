@@ -6,6 +6,7 @@ from typing import Any
 
 from cmax_msgs.action import MoveTo, PickPlace
 from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.context import Context
 from std_srvs.srv import Trigger
 
@@ -122,7 +123,8 @@ class PlannerNode(CellNode[PlannerParameters]):
         self.create_service(Trigger, "resume", self._resume)
         self.every(WATCH_PERIOD, self._watch)
         if self.settings.cycles and not self.profile.real:
-            self._starter = self.create_guard_condition(self._run_unasked)
+            # In the default group, this long callback would hold up the heartbeat.
+            self._starter = self.create_guard_condition(self._run_unasked, ReentrantCallbackGroup())
             self._starter.trigger()
         else:
             self.get_logger().info(f"Waiting for a goal on {self.get_namespace()}/pick_place")
@@ -152,7 +154,7 @@ class PlannerNode(CellNode[PlannerParameters]):
 
     async def _run_unasked(self) -> None:
         report = await self._run(partial(self._task.pick_place, self.settings.cycles), None)
-        self.exit_status = int(report.error_code not in (0, Failure.CANCELLED))
+        self.exit_status = int(not report.success)
         self.stopping |= not self.settings.stay
 
     async def _run(self, job: Callable[[], Report], goal: Any) -> Report:

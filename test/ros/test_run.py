@@ -13,6 +13,8 @@ from ros_cell import LONG, changed_scenario, outsider
 
 from cmax_ros.errors import Failure
 
+PHASES = ("reach", "grasp", "carry", "place", "withdraw")
+
 
 @contextmanager
 def cmax(*arguments):
@@ -100,6 +102,8 @@ def test_bad_input_that_only_a_node_can_see_gets_one_message(tmp_path):
 
 
 def test_launch_runs_its_cycles_and_ends():
-    with cmax("launch", "scenario:=accurate_1", "cycles:=1", "namespace:=cell_2") as process:
+    arguments = "launch", "scenario:=accurate_1", "cycles:=2", "namespace:=cell_2"
+    with outsider() as seen, cmax(*arguments) as process:
+        seen.until(lambda: seen.status("cell_2/planner") in PHASES, LONG)  # its timers run
         status, text = ended(process)
-    assert status == 0 and "Cycle 1 done" in text and "cell_2.planner" in text
+    assert status == 0 and "Cycle 2 done" in text
