@@ -7,7 +7,7 @@
     agent: unified  # One of unified, acmaxpp, cmaxpp, cmax, rtaa
     model: pybullet  # The exact model, which has the last word on each motion
     seed: 0  # Seed of the planner's sampling
-    clearance: 0.02  # Distance that routes keep from the scene where they can, m
+    clearance: 0.03  # Distance that routes keep from the scene where they can, m
     tool_tolerance: 0.005  # Largest measured tool error at which to descend, grasp or release, m
     step: 0.8  # Size of a cell, rad
     expansions: 5000  # K, for each search

@@ -16,6 +16,7 @@ import numpy as np
 from cmax_ros.arm.caution import Caution, KeepOut
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.sampler import find_route
+from cmax_ros.arm.easing import ease
 from cmax_ros.arm.experience import EdgeKey
 from cmax_ros.arm.insight import (
     DOOMED,
@@ -251,7 +252,10 @@ class Unified:
                 seed=int(self._random.integers(2**31)),
                 cancelled=query.cancelled,
             )
-            if path is None or self._is_allowed(path, query.load):
+            if path is None:
+                break
+            path = ease(checker, path, self._insight.torque_bound(query.load))
+            if self._is_allowed(path, query.load):
                 return path
         return None
 

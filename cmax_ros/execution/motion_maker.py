@@ -7,6 +7,8 @@ import numpy as np
 
 from cmax_ros.arm.blending import Curve, blend
 from cmax_ros.arm.caution import TorqueBound
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.easing import BLEND_CLEARANCE
 from cmax_ros.arm.exact import Collision
 from cmax_ros.arm.insight import SAFE, Insight
 from cmax_ros.arm.joint_paths import key
@@ -17,8 +19,7 @@ from cmax_ros.execution.motion import Motion
 from cmax_ros.execution.workspace import Workspace
 
 UNTRIED, WARY = 0.6, 0.35  # shares of the configured speed: before, and after, any failure
-AT_STAND = 0.5  # a further share, on the straight lines to and from a stand
-BLEND_CLEARANCE = 0.7  # share of the routes' clearance that a blend must keep
+AT_STAND = 0.6  # a further share, on untried lines to and from a stand
 SWING = 0.015  # rad; a motion is not sped up beyond a tracking error that ranges this widely
 SLOWEST = 0.25  # share of the velocity limits; at this, error is not down to speed
 KEPT = 64  # motions
@@ -43,6 +44,7 @@ class MotionMaker:
     def __init__(self, workspace: Workspace, insight: Insight, speed: float) -> None:
         self._workspace, self._insight, self._speed = workspace, insight, speed
         self._followable: dict[Part | None, float] = {}  # the top speed under each load
+        self._checker = functools.lru_cache(4)(self._blend_checker)
         self._curve = functools.lru_cache(KEPT)(self._blend)
         self._timed = functools.lru_cache(KEPT)(self._time)
 
@@ -70,20 +72,27 @@ class MotionMaker:
 
     def speed_of(self, leg: Leg) -> float:
         """Return the share of the velocity limits at which `leg` is to run."""
-        speed = self._speed * self._pace(leg) * (AT_STAND if leg.at_stand else 1.0)
+        speed = self._speed * self._pace(leg)
         return min(speed, self._followable.get(leg.load, 1.0))
 
     def _pace(self, leg: Leg) -> float:
         insight = self._insight
+        care = AT_STAND if leg.at_stand else 1.0
         if insight.experience.failed and not insight.steers:
-            return WARY  # with no idea why motions fail, a proven one is proven only at this pace
+            return WARY * care  # unexplained, a motion is proven only at the pace it was tried
         if insight.experience.is_proven(leg.waypoints, leg.load):
-            return 1.0
-        return WARY if insight.experience.failed else UNTRIED
+            return 1.0 if leg.at_stand or self._is_roomy(leg) else UNTRIED
+        return (WARY if insight.experience.failed else UNTRIED) * care
+
+    def _is_roomy(self, leg: Leg) -> bool:
+        return self._checker(leg.load).first_blocked(leg.waypoints) is None
+
+    def _blend_checker(self, load: Part | None) -> Checker:
+        checker = self._workspace.checker(load)
+        return checker.replace(clearance=BLEND_CLEARANCE * checker.clearance)
 
     def _blend(self, leg: Leg) -> Curve | Collision:
-        checker, risk = self._workspace.checker(leg.load), self._insight.risk
-        checker = checker.replace(clearance=BLEND_CLEARANCE * checker.clearance)
+        checker, risk = self._checker(leg.load), self._insight.risk
 
         def allowed(rounded: JointPath, corner: JointPath) -> bool:
             if leg.at_stand:

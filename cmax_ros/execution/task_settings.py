@@ -26,7 +26,7 @@ class TaskSettings(LatticeSettings):
         default=1.0, ge=0.01, le=1.0, description="Share of the velocity limits on proven motions"
     )
     clearance: float = Field(
-        default=0.02,
+        default=0.03,
         ge=0.0,
         le=0.2,
         description="Distance that routes keep from the scene where they can, m",

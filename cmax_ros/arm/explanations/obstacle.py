@@ -25,7 +25,7 @@ from cmax_ros.arrays import Array, JointPath
 DRAWS, KEPT = 60_000, 2500  # boxes tried for each contact, and kept of those that touch
 TOUCH = 0.008  # m; how exactly the arm's surface is known
 GRAZE = 0.003  # m; a motion that passes nearer than this is taken to hit
-SHRINK = 0.012  # m off each side of a box, since routes add a clearance of their own
+SHRINK = 0.02  # m off each side of a box, since routes add a clearance of their own
 SIZES = (0.03, 0.9)  # m; sides are log-uniform between these
 SQUARE, STANDING = 0.75, 0.8  # prior chances of facing the base's axes, and of reaching the floor
 ONE_CAUSE = 40.0  # how much likelier a box is for each further contact that it explains
@@ -202,7 +202,7 @@ class Obstructed(Hypothesis):
             avoidable &= max((gap > 2 * TOUCH for gap in gaps), key=np.count_nonzero)
         avoided = (avoidable & self._worlds[count : 2 * count].any(axis=0) for count in AVOIDED)
         cores = self._boxes.copy()
-        cores[:, 3:6] -= SHRINK
+        cores[:, 3:6] = np.maximum(cores[:, 3:6] - SHRINK, 0.002)
         return [Caution(obstacles=tuple(map(_shape, cores[each]))) for each in avoided]
 
     def _most_typical(self) -> Array:

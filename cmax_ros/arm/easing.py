@@ -1,0 +1,69 @@
+"""Reshape a shortest route into a quick one.
+
+A shortest route asks as much of a slow joint as of a quick one. It also hugs its obstacles, which
+leaves no room to blend: corners that stand further out allow wide blends, and are hardly longer.
+"""
+
+import numpy as np
+
+from cmax_ros.arm.blending import blend
+from cmax_ros.arm.caution import TorqueBound
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.joint_paths import distances, length
+from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.timing import time_curve
+from cmax_ros.arrays import Array, JointPath
+
+BLEND_CLEARANCE = 0.8  # share of a route's clearance that its blends must keep
+BULGES = (1.0, 1.15, 1.35)  # how much further the corners may stand from the straight line
+SHIFTS = np.geomspace(0.2, 0.02, 24)  # rad; the size of each round's random moves of a corner
+TRIALS = 96  # moves in a round
+TRAVEL_PRICE = 0.2  # s that a rad of joint travel is worth
+
+
+def ease(checker: Checker, path: JointPath, load: TorqueBound) -> JointPath:
+    """Return the quickest of `path` and its variants that `checker` allows."""
+    if len(path) < 3:
+        return path
+    blending = checker.replace(clearance=BLEND_CLEARANCE * checker.clearance)
+
+    def price(variant: JointPath) -> float:
+        curve = blend(variant, lambda rounded, _: blending.first_blocked(rounded) is None)
+        trajectory, _ = time_curve(checker.robot, curve, 1.0, load)
+        return trajectory.duration + TRAVEL_PRICE * length(trajectory.positions)
+
+    shapes = (path, _spare_slow_joints(checker, path))
+    variants = [_bulge(shape, factor) for shape in shapes for factor in BULGES][1:]
+    return min([path, *(v for v in variants if checker.first_blocked(v) is None)], key=price)
+
+
+def _spare_slow_joints(checker: Checker, path: JointPath) -> JointPath:
+    """Move the corners at random, keeping each move that is free and shortens `_least_time`."""
+    random, path = np.random.default_rng(0), path.copy()
+    movable = [j not in checker.caution.pinned for j in range(path.shape[1])]
+    for round_, shift in enumerate(SHIFTS):
+        corner = 1 + round_ % (len(path) - 2)
+        trials = np.tile(path, (TRIALS, 1, 1))
+        trials[1:, corner] += movable * random.normal(0.0, shift, (TRIALS - 1, path.shape[1]))
+        prices = _least_time(checker.robot, trials)
+        better = np.argsort(prices)[: np.count_nonzero(prices < prices[0])]
+        before, moved, after = trials[better, corner - 1 : corner + 2].transpose(1, 0, 2)
+        free = checker.free_each(before, moved) & checker.free_each(moved, after)
+        path = trials[better[free.argmax()]] if free.any() else path
+    return path
+
+
+def _least_time(robot: Robot, paths: Array) -> Array:
+    """Estimate the price of each of `paths`, by each joint's time to go one way and come back."""
+    steps = np.diff(paths, axis=1)
+    ways = np.array([steps.clip(min=0).sum(axis=1), -steps.clip(max=0).sum(axis=1)])
+    peak = np.minimum(np.sqrt(ways * robot.acceleration), robot.velocity) + 1e-9
+    seconds = (ways / peak + peak / robot.acceleration).sum(axis=0)
+    travel = np.linalg.norm(steps, axis=2).sum(axis=1)
+    return np.asarray(np.linalg.norm(seconds, 12, axis=1) + TRAVEL_PRICE * travel)
+
+
+def _bulge(path: JointPath, factor: float) -> JointPath:
+    shares = distances(path)[1:-1, None] / length(path)
+    chord = path[0] + shares * (path[-1] - path[0])
+    return np.vstack([path[0], chord + factor * (path[1:-1] - chord), path[-1]])
