@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 pytest.importorskip("joblib")
 pytest.importorskip("matplotlib")
 
-from cmax_ros.bench.harness import Bench, Results, Row, journal, summarise
+from cmax_ros.bench.harness import Bench, Panel, Results, Row, journal, output, summarise
 from cmax_ros.bench.harness.trials import resumable
 from cmax_ros.bench.studies.grid_learners import grid_steps
 from cmax_ros.cli.bench import BENCHMARKS, Benchmark
@@ -165,3 +165,9 @@ def test_a_missing_library_names_the_extra(invoke, monkeypatch):
 def test_help_imports_nothing_heavy():
     check = "import sys, cmax_ros.cli.bench; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_log_axes_survive_a_panel_of_failures(tmp_path):
+    rows = [summarise("s", "a", [None], x=x) for x in (0.1, 1.0)]
+    output.draw(tmp_path / "out.svg", "toy", Results(rows, [Panel("", rows, "", True, True)]))
+    assert "<svg" in (tmp_path / "out.svg").read_text()

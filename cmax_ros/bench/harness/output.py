@@ -91,9 +91,10 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         axes.plot([], [], "D", color="white", markeredgecolor="black", label="published")
     if not curves:
         axes.set_xticks(range(len(settings)), settings, rotation=30, ha="right", parse_math=False)
-    if panel.log_x:
+    means = _column(panel.rows, "mean")  # a log axis needs at least one positive point
+    if panel.log_x and (_column(panel.rows, "x")[np.isfinite(means)] > 0).any():
         axes.set_xscale("log")
-    if panel.log_y and (_column(panel.rows, "mean") > 0).any():
+    if panel.log_y and (means > 0).any():
         axes.set_yscale("log")
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.rows[0].unit)
     axes.legend(fontsize="small")

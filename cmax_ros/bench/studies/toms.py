@@ -144,7 +144,7 @@ def run(bench: Bench) -> Results:
     ]
     notes = [
         f"A run that does not arrive counts as {max_steps} steps.",
-        *(_verdict([rows[case] for case in group]) for group in (hardest, fine) if group),
+        *(_verdict([rows[case] for case in group]) for group in (hardest, fine) if not bench.quick),
     ]
     return Results(list(rows.values()), panels, notes)
 
