@@ -9,7 +9,7 @@
     seed: 0  # Seed of the planner's sampling
     clearance: 0.03  # Distance that routes keep from the scene where they can, m
     tool_tolerance: 0.005  # Largest measured tool error at which to descend, grasp or release, m
-    step: 0.8  # Size of a cell, rad
+    step: 1.0  # Size of a cell, rad
     expansions: 5000  # K, for each search
     delta: 3.0  # δ: a sphere's Manhattan radius, rad
     cautious_price: 100.0  # CMAX's cost factor at the centre of a sphere

@@ -8,7 +8,7 @@ class LatticeSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    step: float = Field(default=0.8, ge=0.05, le=1.5, description="Size of a cell, rad")
+    step: float = Field(default=1.0, ge=0.05, le=1.5, description="Size of a cell, rad")
     expansions: int = Field(default=5000, ge=1, le=200_000, description="K, for each search")
     delta: float = Field(
         default=3.0, ge=0.0, le=20.0, description="δ: a sphere's Manhattan radius, rad"

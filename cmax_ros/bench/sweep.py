@@ -1,8 +1,9 @@
 """Choose the lattice agents' parameters: a wide sweep without physics, then a check with it.
 
 The step and δ are swept together. Each other parameter is then swept alone, from the best so far.
-The best setting finishes the most runs and, among those, has the fewest failed motions; it
-replaces the present one only if it gains more than a standard error.
+The best setting finishes the most runs and, among those, has the fewest failed motions. Settings
+within a standard error of it are level: of those the present one stays, or else the finest lattice
+wins, as it fits through the narrowest gaps.
 """
 
 import functools
@@ -108,13 +109,13 @@ def in_physics(
 
 
 def _winner(best: Choice, changes: list[Choice], rows: Sequence[Row]) -> Choice:
-    ranked = sorted(zip(rows, changes, strict=True), key=lambda t: (-t[0].success, t[0].mean))
-    top, winner = ranked[0]
-    for row, change in ranked:
-        gain = (row.mean or 0.0) - (top.mean or 0.0)
-        if best | change == best and row.success == top.success and gain <= (row.se or 0.0):
-            return change
-    return winner
+    top = min(rows, key=lambda row: (-row.success, row.mean))
+    level = [
+        change
+        for change, row in zip(changes, rows, strict=True)
+        if row.success == top.success and (row.mean or 0) <= (top.mean or 0) + (top.se or 0)
+    ]
+    return next((change for change in level if best | change == best), level[0])
 
 
 @functools.cache
