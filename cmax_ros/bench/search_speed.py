@@ -19,7 +19,7 @@ from cmax_ros.bench.static_cell import StaticCell, attempt
 from cmax_ros.planning.search import CAUTIOUS
 
 STEP = 0.1  # rad; fine enough that every search uses all its expansions
-DELTA = 3.0  # cells, as in the thesis
+DELTAS = (3, 30)  # cells: the thesis's and the default; and spheres that cover most of the lattice
 INCORRECT = 10_000
 
 
@@ -62,8 +62,8 @@ def rows(quick: bool = False) -> list[Row]:
     start, goal = (free_cell(lattice, checker, ends[0]) for ends in (cell.picks, cell.places))
     expansions = 5_000 if quick else 20_000
 
-    def compiled(failures: Failures) -> Callable[[], int]:
-        spheres, goals = failures.index(lattice, DELTA), lattice.joints(goal)[None]
+    def compiled(failures: Failures, delta: float) -> Callable[[], int]:
+        spheres, goals = failures.index(lattice, delta), lattice.joints(goal)[None]
 
         def search() -> int:
             graph = LatticeGraph(lattice, checker, goals, spheres, Prices(2.0, 100.0))
@@ -73,21 +73,22 @@ def rows(quick: bool = False) -> list[Row]:
 
         return search
 
+    failures = _scattered_failures(lattice)
+    burdens = {f"{INCORRECT:,} incorrect, δ = {delta} cells": delta for delta in DELTAS}
     searches = {
         "heapq and dict": lambda: plain_search(lattice, checker, start, goal, expansions)[1],
-        "compiled": compiled(Failures()),
-        f"compiled, {INCORRECT:,} incorrect": compiled(_scattered_failures(lattice)),
+        "compiled": compiled(Failures(), 0),
+        **{name: compiled(failures, delta) for name, delta in burdens.items()},
     }
     times = np.array([list(map(_time, searches.values())) for _ in range(4 if quick else 11)])[1:]
-    plain, fast, burdened = times.T
+    plain, fast, *burdened = times.T
     return [
-        *(
-            summarise("search", name, column, unit="µs per expansion")
-            for name, column in zip(searches, times.T, strict=True)
-        ),
+        summarise("search", "heapq and dict", plain, unit="µs per expansion"),
+        summarise("search", "compiled", fast, unit="µs per expansion"),
         summarise("search", "speed-up over heapq and dict", plain / fast, unit="times"),
-        summarise(
-            "search", f"slowdown with {INCORRECT:,} incorrect", burdened / fast, unit="times"
+        *(
+            summarise("search", f"slowdown with {name}", column / fast, unit="times")
+            for name, column in zip(burdens, burdened, strict=True)
         ),
     ]
 

@@ -4,14 +4,12 @@ The truth is a second checker that knows the hidden obstacles, the part's mass a
 strength. Only the routes between the raised pick and place poses are attempted.
 """
 
-import time
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.caution import Caution, TorqueBound
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.joint_paths import key, length, resample
 from cmax_ros.arm.routing import Router
@@ -19,8 +17,8 @@ from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import JointPath, Joints, Pose
+from cmax_ros.bench.cells.truth import KnownFaults
 from cmax_ros.execution.task_settings import TaskSettings
-from cmax_ros.sim.truth import hidden_shapes, read_truth
 
 RAISE = 0.1  # m
 GOALS = 30
@@ -33,7 +31,6 @@ class Tally:
 
     failures: list[int] = field(default_factory=list)  # in each cycle begun
     travel: float = 0.0  # rad
-    decisions: list[float] = field(default_factory=list)  # s of CPU
     finished: bool = False
 
 
@@ -51,24 +48,16 @@ class StaticCell:
     """The model's checkers, the truth's, and the ends of each leg. `seed` varies the ends."""
 
     def __init__(self, scenario: Scenario, seed: int = 0) -> None:
-        cell, truth = scenario.cell, read_truth(scenario)
+        cell, faults = scenario.cell, KnownFaults(scenario)
         self.robot, self.part = cell.robot, cell.part
-        hidden = hidden_shapes(scenario, truth)
-        rated = zip(self.robot.joint_names, self.robot.effort, strict=True)
-        limits = np.array([truth.effort_limits.get(name, effort) for name, effort in rated])
         self.checkers, self._truths = {}, {}
-        for load, mass in ((None, 0.0), (cell.part, truth.object_mass or cell.part.mass)):
+        for load in (None, cell.part):
             checker = Checker(self.robot, cell.obstacles, load, TaskSettings().clearance)
-            caution = Caution(hidden, (TorqueBound(mass, limits),))
             self.checkers[load] = checker
-            self._truths[load] = checker.replace(clearance=0.0, caution=caution)
-        picks, places = (
-            self._above(pose, scenario.start, seed) for pose in (cell.pick, cell.place)
-        )
-        self.picks = picks[
-            self._truths[cell.part].free_each(picks)
-        ]  # a lift that fails is not retried
-        self.places = places
+            self._truths[load] = checker.replace(clearance=0.0, caution=faults.caution(load, 1.0))
+        picks = self._above(cell.pick, scenario.start, seed)
+        self.picks = picks[self._truths[cell.part].free_each(picks)]  # where the lift would work
+        self.places = self._above(cell.place, scenario.start, seed)
 
     def run(self, router: Router, cycles: int) -> Tally:
         """Carry the part and come back, `cycles` times or until a leg takes too many routes."""
@@ -95,9 +84,7 @@ class StaticCell:
     ) -> Joints | None:
         ends = {key(goal) for goal in goals}
         for _ in range(MAX_ROUTES):
-            began = time.thread_time()
             route = router.route(here, goals, load, lambda: False)
-            tally.decisions.append(time.thread_time() - began)
             if route is None:
                 return None
             for start, end in pairwise(route.waypoints):

@@ -131,7 +131,7 @@ def test_refused_edges_never_return():
 
 
 def test_a_small_k_stops_short_and_still_arrives():
-    router, here = make_router("rtaa", expansions=5), static().picks[0]
+    router, here = make_router("rtaa", expansions=5, step=0.3), static().picks[0]
     for count in range(1, 30):  # noqa: B007
         here = carry(router, here).waypoints[-1]
         if (here == static().places).all(axis=1).any():
@@ -211,13 +211,13 @@ def test_rtaa_never_gets_past_a_failure():
 
 
 def test_nothing_grows_once_the_routes_have_settled():
-    router = make_router("acmaxpp")
+    router, sizes = make_router("acmaxpp"), []
+    finish = router.finish_repetition
 
-    def size():
-        return [(len(goal.graph), len(goal.graph.edges)) for goal in router._goals.values()]
+    def measure():
+        finish()
+        sizes.append([(len(goal.graph), len(goal._plans)) for goal in router._goals.values()])
 
-    for _ in range(3):
-        static().run(router, 40)
-    before = size()
-    assert sum(static().run(router, 200).failures[5:]) == 0
-    assert size() == before
+    router.finish_repetition = measure
+    tally = static().run(router, 300)
+    assert tally.finished and not any(tally.failures[50:]) and sizes[50] == sizes[-1]
