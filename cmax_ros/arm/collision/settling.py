@@ -1,7 +1,10 @@
 """Decide, on the convex pieces themselves, the stretches that the spheres leave in doubt."""
 
+import functools
+
 from cmax_ros.arm.collision import tables
 from cmax_ros.arm.collision.geometry import (
+    Frame,
     Vector,
     cross,
     dot,
@@ -25,11 +28,12 @@ from cmax_ros.arm.collision.lanes import (
     lowest_bit,
     maximum,
     minimum,
+    spread,
     with_lane,
 )
 from cmax_ros.arm.collision.probe import BLOCKED, Probe, least_distance, needed_gap, signed, travel
 from cmax_ros.arm.collision.tables import SKIN, Record, Table
-from cmax_ros.arm.collision.tracing import Lanes, traced
+from cmax_ros.arm.collision.tracing import WIDTH, Lanes, traced
 
 SCENE = -1  # in place of a body
 WORTH_SPLITTING = 0.004  # m of room beyond the clearance, below which the exact test is cheaper
@@ -55,6 +59,27 @@ def _twist(probe: Probe, viewer: int, body: int, point: Vector) -> tuple[Vector,
 @inner
 def _lowest(vertices: Table, up: Vector) -> float:
     return dot(up, furthest_vertex(vertices, scaled(up, -1.0)))
+
+
+@traced
+def _lowest_of_eight(points: Vector, up: Vector) -> Lanes:
+    heights = (dot(up, tuple(x.shuffled([k] * WIDTH) for x in points)) for k in range(WIDTH))
+    return functools.reduce(minimum, heights)
+
+
+@inner
+def _heights(vertices: Table, poses: Frame, up: Vector) -> Lanes:
+    """Return the height of a piece's lowest vertex in each lane."""
+    lowest, own_up = spread(1e9), unrotate(poses, up)
+    for row in range(len(vertices)):
+        lowest = minimum(lowest, _lowest_of_eight(vertices[row].points, own_up))
+    return lowest + dot(poses[3], up)
+
+
+@inner
+def _several(bits: int) -> bool:
+    bits &= bits - 1
+    return bits & (bits - 1) != 0
 
 
 @inner
@@ -135,6 +160,10 @@ def settle(
             if distance < near:
                 return BLOCKED
             distance -= margin
+            if k == nearest and _several(doubts):  # the plane just found may part those too
+                heights = _heights(vertices, poses, axis)
+                gap = maximum(gap, heights + (distance - lane(heights, k)))
+                doubts &= below(gap, needed_gap(clearance, slack))
             if approach > distance - floor:  # only motion along the axis can close the gap
                 normal, span = rotate(lane(home, k), axis), lane(half, k)
                 drift = span * dot(lane(velocity, k), normal)
