@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 
-from cmax_ros.paths import shipped
+from cmax_ros.arm.scenario import shipped_scenarios
 from cmax_ros.ros.client import Client
 from cmax_ros.ros.nodes import Arguments, define_nodes
 from cmax_ros.ros.port import LATCHED, open_port, seconds
@@ -84,5 +84,5 @@ def write_yaml(path, data):
 
 def changed_scenario(folder, name, **changes):
     """Write a shipped cell with some keys replaced, under an awkward name."""
-    data = yaml.safe_load(shipped(f"config/scenarios/{name}.yaml").read_text())
+    data = yaml.safe_load(shipped_scenarios()[name].read_text())
     return write_yaml(folder / "cellule d'été: #1.yaml", data | changes)

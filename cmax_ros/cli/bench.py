@@ -24,6 +24,7 @@ BENCHMARKS = {
     "fresh-cells": Benchmark("cells.fresh", "The same on new draws, kept in DIR", "optional"),
     "adverse-cells": Benchmark("cells.adverse", "Poor feedback, and faults with no explanation"),
     "speed": Benchmark("speed", "Edge checks against PyBullet, and the search against heapq"),
+    "ros": Benchmark("ros_timing", "Waits for the planner, time to stop, and 1 kHz, over ROS 2"),
     "motionbenchmaker": Benchmark(
         "motionbenchmaker", "The public planning problems in DIR, against OMPL", folder="required"
     ),

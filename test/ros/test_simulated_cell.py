@@ -159,9 +159,12 @@ def test_a_starved_node_causes_no_miss_and_no_fault(starved):
         ("xarm7", "xarm7"),
     ],
 )
-def test_each_profile_finishes_a_task_against_its_quirks(driver, scenario):
+def test_each_profile_finishes_a_task_against_its_quirks(driver, scenario, tmp_path):
     if scenario == driver:
         robot(driver)  # skips without its description
+    if driver == "gen3":
+        panel = {"name": "panel", "size": [0.5, 0.04, 0.3], "position": [0.58, 0.0, 0.15]}
+        scenario = changed_scenario(tmp_path, "gen3", simulation={"hidden_obstacles": [panel]})
     quick = {"untidy": True, "time_scale": 100.0, "speed": 0.3, "max_failures": 10}
     with cell(quick, scenario=scenario, driver=driver, simulate=True) as seen:
         goal, faults = seen.client.pick_place(), []
@@ -172,7 +175,7 @@ def test_each_profile_finishes_a_task_against_its_quirks(driver, scenario):
                 assert len(faults) < 12 and seen.client.resume()
         report = goal.result()
     assert report.success, report.error
-    if driver in ("fr3", "xarm7"):  # their cells hide a panel
+    if driver in ("fr3", "gen3", "xarm7"):  # their cells hide a panel
         assert set(faults) == {Failure.REFLEX}
 
 
