@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import toppra
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import PPoly
 from toppra.constraint import DiscretizationType, LinearConstraint
 from toppra.constraint.linear_constraint import canlinear_colloc_to_interpolate
@@ -17,7 +18,8 @@ from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arrays import Array
 
 GRID_SPACING = 0.03  # rad between the points at which the limits are enforced
-SAMPLE_PERIOD = 0.02  # s
+SAMPLE_PERIOD = 0.01  # s
+SMOOTHING = 5  # samples
 TORQUE_SHARE = 0.92  # of each limit; the rest is the controller's, to correct errors with
 TORQUE_SLACK = 0.02  # of each limit, for accelerating where holding still already takes more
 
@@ -50,12 +52,23 @@ def time_curve(
     elapsed, gain = times - arrivals[piece], (np.diff(rates) / spans)[piece]
     rate = rates[piece] + gain * elapsed
     parameter = grid[piece] + (rates[piece] + rate) / 2 * elapsed
-    tangent = spline(parameter, 1)
-    velocities = tangent * rate[:, None]
+    velocities = spline(parameter, 1) * rate[:, None]
     velocities[-1] = 0.0
-    accelerations = tangent * gain[:, None] + spline(parameter, 2) * rate[:, None] ** 2
-    trajectory = Trajectory(times, spline(parameter), velocities, accelerations)
-    return trajectory, np.interp(curve.stations, grid, arrivals)
+    trajectory = _limit_jerk(times[1], spline(parameter), velocities)
+    passed = np.interp(curve.stations, grid, arrivals) + (trajectory.duration - times[-1]) / 2
+    passed[[0, -1]] = 0.0, trajectory.duration
+    return trajectory, passed
+
+
+def _limit_jerk(period: float, positions: Array, velocities: Array) -> Trajectory:
+    """Spread each step of acceleration over a moving average; the path moves about 2 mrad."""
+    ends = ((SMOOTHING - 1, SMOOTHING - 1), (0, 0))
+    positions, velocities = (
+        sliding_window_view(np.pad(rows, ends, "edge"), SMOOTHING, axis=0).mean(axis=2)
+        for rows in (positions, velocities)
+    )
+    times = period * np.arange(len(positions))
+    return Trajectory(times, positions, velocities, np.gradient(velocities, period, axis=0))
 
 
 class _Path(AbstractGeometricPath):

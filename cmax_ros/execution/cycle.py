@@ -125,12 +125,16 @@ class Cycle:
         if options.doubt:
             mover.retest(f"every way to {phase} the part")
         self._phase(phase)
-        mover.align()
-        self._entered = approach
-        if navigator.slide(approach.down, navigator.preparation(then)):
-            mover.align()
-            return True
+        if (off_target := mover.align()) is None:
+            self._entered = approach
+            if navigator.slide(approach.down, navigator.preparation(then)) and not (
+                off_target := mover.align()
+            ):
+                return True
+        shortfall = mover.at - mover.state.positions
         self.leave_stand()
+        if off_target and navigator.probe(shortfall):
+            raise off_target
         return False
 
     def _prepare_carry(self, cell: Cell, approach: Approach) -> None:

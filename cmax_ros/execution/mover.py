@@ -74,17 +74,19 @@ class Mover:
         self._learner.learn(outcome.transitions)
         return self._conclude(motion, outcome)
 
-    def align(self) -> None:
-        """Bring the measured tool pose to where the arm was sent, or raise TaskError."""
+    def align(self) -> TaskError | None:
+        """Bring the measured tool pose to where the arm was sent, or return why not."""
         tolerance, pose = self._settings.tool_tolerance, self.robot.tool_pose(self.at)
+        before = self._trim + self.control.held_offset(self.at)
         for attempt in range(CORRECTIONS + 1):
             error = _pose_error(self.robot.tool_pose(self.state.positions), pose)
             distance = max(np.linalg.norm(error[:3]), np.linalg.norm(error[3:]))
             if distance <= tolerance * (0.6 if attempt < CORRECTIONS else 1.0):
-                return
+                return None
             if attempt < CORRECTIONS:
                 self._nudge(self._correction(error))
-        raise TaskError(
+        self._nudge(before - self._trim - self.control.held_offset(self.at))
+        return TaskError(
             Failure.TOOL_OFF_TARGET,
             f"the tool stays {1000 * distance:.0f} mm off its target, despite corrections",
         )

@@ -20,6 +20,7 @@ from cmax_ros.execution.supervision import Supervision
 
 MAX_REFUSALS = 50  # of routes in a row, by the exact model
 MAX_STEPS = 20_000  # edges in one cycle; an agent that needs more is lost
+PROBE = 0.1  # rad
 TIMED_DECISIONS = 10_000  # the newest
 
 
@@ -83,6 +84,19 @@ class Navigator:
             if sparing is None:
                 self._mover.retest(what)
             way = line if sparing is None else sparing
+
+    def probe(self, shortfall: Joints) -> bool:
+        """Ask more of the joint that is furthest short. False: it missed, and that is now known.
+
+        A joint that is stuck within ξ of its command spoils the tool's pose without a miss.
+        """
+        start, joint = self._start(), np.abs(shortfall).argmax()
+        robot, end = self._mover.robot, start.copy()
+        end[joint] += np.copysign(PROBE, shortfall[joint])
+        if not robot.lower[joint] <= end[joint] <= robot.upper[joint]:
+            return True
+        motion = self.maker.make(Leg(np.array([start, end]), self._mover.load))
+        return isinstance(motion, Collision) or self._mover.follow(motion)
 
     def choose_ends(self, starts: Ends, goals: Ends, load: Part) -> tuple[Joints, Joints] | None:
         """Return the best start and goal for a carry, if the agent can tell."""

@@ -132,8 +132,8 @@ class Task:
                 while not _reached(mover.at, goals := self._goals(goal), robot.continuous):
                     if not self._navigator.advance(goals):
                         raise TaskError(Failure.NO_ROUTE, "the model has no route to the goal")
-                if goal.ndim == 2:
-                    mover.align()
+                if goal.ndim == 2 and (off_target := mover.align()):
+                    raise off_target
             finally:
                 mover.load = None if unknown_load else mover.load
 

@@ -32,6 +32,7 @@ def test_a_trajectory_keeps_every_limit(seed, corners, speed, payload):
     assert (
         np.abs(np.diff(velocities, axis=0)) / periods[1:] <= 1.05 * speed**2 * panda.acceleration
     ).all()
+    assert (np.abs(np.diff(trajectory.accelerations, axis=0)) < 0.5 * panda.acceleration).all()
     state = trajectory.positions, trajectory.velocities, trajectory.accelerations
     assert (np.abs(panda.torques(*state, payload)) <= panda.effort).all()
     assert passed[0] == 0 and passed[-1] == pytest.approx(trajectory.duration)
@@ -40,7 +41,7 @@ def test_a_trajectory_keeps_every_limit(seed, corners, speed, payload):
 def test_one_joint_takes_the_time_of_a_trapezoid():
     panda, path = robot("panda"), np.array([READY, READY + 2 * np.eye(7)[6]])
     speed, acceleration = panda.velocity[6], panda.acceleration[6]
-    assert timed(path)[0].duration == pytest.approx(2 / speed + speed / acceleration, rel=0.01)
+    assert timed(path)[0].duration == pytest.approx(2 / speed + speed / acceleration, abs=0.05)
 
 
 def test_a_heavy_load_slows_the_motion():

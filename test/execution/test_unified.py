@@ -1,5 +1,7 @@
 """The unified agent, in physics."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from arms import load
@@ -11,6 +13,7 @@ from cmax_ros.arm.joint_paths import length
 from cmax_ros.bench.cells.adverse import FEEDBACK
 from cmax_ros.bench.cells.summary import KNOWN_TRAVEL
 from cmax_ros.execution.memory import Memory
+from cmax_ros.sim.run import run_scenario
 
 
 @pytest.mark.parametrize(
@@ -102,3 +105,14 @@ def test_a_users_own_explanation_steers_the_arm():
 def test_a_wrong_hypothesis_that_forbids_everything_gives_way():
     report = run_in("accurate_1", assumed=[Beyond(10.0)])
     assert report.success and failures(report) == [0]
+
+
+def test_a_joint_stuck_within_xi_of_its_command_is_found_by_a_probe():
+    recorder = Recorder()
+    run_in("accurate_1", observers=[recorder])
+    above = recorder.motions[0][0].waypoints[-1]
+    nearly = above - 0.04 * np.eye(7)[0]
+    stuck = replace(load("accurate_1"), start=nearly, simulation={"stuck_joints": ["panda_joint1"]})
+    [cycle] = (report := run_scenario(stuck)).cycles
+    assert report.diagnosis[0].joint == "panda_joint1"
+    assert np.abs(np.subtract(cycle.misses[0].predicted, cycle.misses[0].start)).max() < 0.11

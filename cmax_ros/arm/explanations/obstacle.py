@@ -66,7 +66,7 @@ class UnseenObstacle:
         if fit < NO_FIT:
             return 0.0
         room = min(1.0, len(self._unswept(failure, tuple(successes))) / 20)
-        return fit * room * (0.25 if miss.effort_jump is None else 1.0)
+        return fit * room * (0.25 if miss.trigger == "error" else 1.0)  # a felt contact is surer
 
     def explain(
         self, failures: Sequence[Transition], successes: Sequence[Transition]

@@ -40,14 +40,15 @@ class Overload:
         self._robot = robot
 
     def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
-        jump = failure.known_miss.effort_jump
-        jolted = jump is not None and (np.abs(jump) > JOLT * self._robot.effort).any()
-        if jolted and len(failure.samples.positions) > 1:
-            return 0.0  # an overload comes on gradually, except at lift-off
+        miss = failure.known_miss
+        if miss.effort_jump is not None and len(failure.samples.positions) > 1:
+            jolted = np.abs(miss.effort_jump) > JOLT * self._robot.effort
+            if np.delete(jolted, miss.joint).any():
+                return 0.0  # an overload comes on gradually, except at lift-off
         fit = min(1.0, _Posterior(self._robot, [failure], successes).evidence / TYPICAL_EVIDENCE)
         unmoved = failure.load is None and motionless_joint(self._robot, failure) is not None
         # A joint that gives way strays from its command, and seldom stays exactly put.
-        return fit * (0.25 if unmoved else 1.0) * (1.0 if failure.known_miss.strayed else 0.1)
+        return fit * (0.25 if unmoved else 1.0) * (1.0 if miss.strayed else 0.1)
 
     def explain(
         self, failures: Sequence[Transition], successes: Sequence[Transition]
