@@ -179,7 +179,7 @@ class Goal:
 
     def _sample(self, start: Joints, branch: int, cancelled: Cancelled) -> JointPath | None:
         """Find a route off the lattice, for a gap too narrow for its cells or its K."""
-        routes = []
+        routes: list[JointPath] = []
         for attempt in range(SAMPLED_TRIES):
             seed = SAMPLED_TRIES * self._rises + attempt
             ends = self._pin(start)[None], self._pin(self.goals)

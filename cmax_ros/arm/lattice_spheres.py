@@ -59,7 +59,7 @@ class Failures:
     def add(self, transition: Transition, onset: Joints) -> bool:
         """Record a failure. Return whether an old one had to make room."""
         start, move = transition.start, transition.predicted - transition.start
-        share = np.clip((onset - start) @ move / max(move @ move, 1e-12), 0, 1)
+        share = np.clip((onset - start) @ move / max(float(move @ move), 1e-12), 0, 1)
         edge = key(start), key(transition.predicted)
         failure = self._edges.pop(edge, None) or _Failure(start + share * move, move, 0)
         failure.count += 1

@@ -57,7 +57,7 @@ class Cycle:
                     unreachable.update(map(key, options.ends.joints))
             elif self._descend(approach, options, "grasp", None):
                 mover.grasp(cell.part)
-                mover.report.carry_path = [mover.state.positions.round(6).tolist()]
+                mover.report.carry_path = mover.state.positions[None]
                 if navigator.slide(approach.up, partial(self._prepare_carry, cell, approach)):
                     self._entered = None
                     self._check_payload()

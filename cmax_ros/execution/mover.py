@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.trajectory import Trajectory
-from cmax_ros.arrays import Array, Joints, Pose
+from cmax_ros.arrays import Array, JointPath, Joints, Pose
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution import commands
 from cmax_ros.execution.ilc import LearningControl
@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 
 SAME_PLACE = 0.025  # rad; an arm this near to a waypoint is taken to be at it
 RESUMABLE = {Failure.REFLEX, Failure.DRIVER_FAULT, Failure.STALE_FEEDBACK, Failure.UNRESPONSIVE}
+REPORT_PERIOD = 0.025  # s between the rows of a report's carry path
 CORRECTIONS = 4
 CORRECTION_SECONDS = 0.3  # at full speed
 LARGEST_CORRECTION = 0.045  # rad
@@ -163,7 +164,8 @@ class Mover:
             errors = outcome.trace - commands.rows_at(path.times, path.positions, outcome.times)
             self.tracking_error = float(np.sqrt(np.mean(errors**2)))
         if motion.load is not None:
-            self.report.carry_path += outcome.trace.round(6).tolist()
+            carried = self.report.carry_path.reshape(-1, len(self.at))
+            self.report.carry_path = np.vstack([carried, _thinned(outcome)])
         return outcome
 
     def _conclude(self, motion: Motion, outcome: Outcome) -> bool:
@@ -214,7 +216,11 @@ class Mover:
         raise fault
 
     def _pause(self, cause: TaskError) -> None:
-        self._supervision.pause(lambda: [observer.paused(cause) for observer in self._observers])
+        def announce() -> None:
+            for observer in self._observers:
+                observer.paused(cause)
+
+        self._supervision.pause(announce)
         self._idle_since = time.perf_counter()
 
     def _timed(self, call: Callable[[], Result]) -> Result:
@@ -225,6 +231,12 @@ class Mover:
             return call()
         finally:
             self._idle_since = time.perf_counter()
+
+
+def _thinned(outcome: Outcome) -> JointPath:
+    """Return the first reading of each REPORT_PERIOD, and the last of all."""
+    firsts = np.unique(outcome.times // REPORT_PERIOD, return_index=True)[1]
+    return np.vstack([outcome.trace[firsts], outcome.trace[-1:]])
 
 
 def _pose_error(measured: Pose, target: Pose) -> Array:

@@ -1,8 +1,31 @@
 """The report of a run, as `--report` writes it."""
 
-from pydantic import BaseModel
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, GetPydanticSchema, PlainSerializer
 
 from cmax_ros.arm.diagnosis import Diagnosis
+from cmax_ros.arrays import JointPath
+
+
+def _as_array(rows: list[list[float]]) -> JointPath:
+    if len({len(row) for row in rows}) > 1:
+        raise ValueError("every row must have the same number of joint values")
+    return np.array(rows)
+
+
+def _as_lists(rows: JointPath) -> Any:
+    return rows.round(6).tolist()
+
+
+# Lists in a file; in memory an array, a fifth of the size, since a long run keeps one per cycle.
+Rows = Annotated[
+    JointPath,
+    GetPydanticSchema(lambda _, schema: schema(list[list[float]])),
+    AfterValidator(_as_array),
+    PlainSerializer(_as_lists),
+]
 
 
 class MissReport(BaseModel):
@@ -23,7 +46,7 @@ class CycleReport(BaseModel):
     planning_seconds: float = 0.0  # wall time for which the arm stood waiting for the planner
     place_error: float | None = None  # m, from the measured tool to the place position
     tracking_error: float | None = None  # rad, root mean square over the carry
-    carry_path: list[list[float]] = []  # measured joints from grasp to release
+    carry_path: Rows = Field(default_factory=lambda: np.empty(0))  # measured, grasp to release
     misses: list[MissReport] = []
 
 

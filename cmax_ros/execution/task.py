@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from cmax_ros.arm.insight import Insight, built_in_explanations
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arm.shapes import Part, Shape
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import Array, JointPath, Pose
+from cmax_ros.arrays import Array, JointPath, Mask, Pose
 from cmax_ros.errors import Failure, InputError, TaskError
 from cmax_ros.execution.agents import RouterFactory, make_router, warm_up
 from cmax_ros.execution.cycle import Cycle
@@ -90,7 +91,7 @@ class Task:
         if (pick_only or place_only) and (cycles > 1 or pick_only == place_only):
             raise InputError("a goal to pick only, or to place only, is one of those, done once")
         given = {"pick": pick, "place": place, "part": part}
-        goal = {name: value for name, value in given.items() if value is not None}
+        goal: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         used: list[Stand] = (
             ["pick"] if pick_only else ["place"] if place_only else ["pick", "place"]
         )
@@ -257,7 +258,7 @@ class Task:
             observer.phase(self._number, name)
 
 
-def _reached(joints: Array, goals: JointPath, continuous: Array) -> bool:
+def _reached(joints: Array, goals: JointPath, continuous: Mask) -> bool:
     apart = goals - joints
     apart = np.where(continuous, (apart + np.pi) % (2 * np.pi) - np.pi, apart)
     return bool(np.abs(apart).max(axis=1).min() < 1e-4)

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arm.shapes import Shape
+from cmax_ros.arrays import JointPath
 from cmax_ros.execution.report import Report
 from cmax_ros.view import drawing, figures
 from cmax_ros.view.figures import LEGEND, Colour, Layer, Solid
@@ -137,9 +138,9 @@ def _draw_joints(axes: Axes, report: Report) -> None:
     _tidy(axes)
 
 
-def _carries(report: Report) -> Sequence[list[list[float]]]:
+def _carries(report: Report) -> Sequence[JointPath]:
     """Return the last carry after a sample of the others, denser at the start, where it learns."""
-    paths = [cycle.carry_path for cycle in report.cycles if cycle.carry_path]
+    paths = [cycle.carry_path for cycle in report.cycles if len(cycle.carry_path)]
     if len(paths) <= MAX_ROUTES:
         return paths
     return [paths[i - 1] for i in np.unique(np.geomspace(1, len(paths), MAX_ROUTES).astype(int))]

@@ -1,6 +1,6 @@
 """Read back the report that `cmax run --report` wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +34,10 @@ def read_report(path: Path) -> Report:
                 f"1 to {MAX_JOINTS}"
             )
         counts = cycle.steps, cycle.failed_motions, cycle.robot_seconds
-        if not (all(0 <= each < MAX_VALUE for each in counts) and (np.abs(rows) < MAX_VALUE).all()):
+        if not (
+            all(0 <= each < MAX_VALUE for each in counts)
+            and (np.abs(np.array(rows)) < MAX_VALUE).all()
+        ):
             raise InputError(f"{path}: cycles[{index}] has a negative count, or a huge number")
     for index, finding in enumerate(report.diagnosis):
         if (volume := finding.volume) and not (
@@ -59,7 +62,7 @@ def require_robot(report: Report, robot: Robot) -> None:
         )
 
 
-def _rows(cycle: CycleReport) -> Iterator[list[float]]:
+def _rows(cycle: CycleReport) -> Iterator[Sized]:
     yield from cycle.carry_path
     for miss in cycle.misses:
         yield from (miss.start, miss.predicted, miss.stopped)

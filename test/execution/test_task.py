@@ -20,7 +20,7 @@ BURIED = {
 
 def test_the_same_seed_gives_the_same_run():
     first, second = (run_in("hidden_1", settings={"seed": 5}).cycles[0] for _ in range(2))
-    assert first.failed_motions > 0 and first.carry_path == second.carry_path
+    assert first.failed_motions > 0 and np.array_equal(first.carry_path, second.carry_path)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_each_fault_is_named_and_not_met_again_even_after_a_restart(name, cause,
     assert report.success and 1 <= sum(failures(report)) <= 3 and failures(report)[-1] == 0
     assert (report.diagnosis[0].cause, report.diagnosis[0].joint) == (cause, joint)
     assert len(placed) == 3 and np.abs(placed[:, :3, 3] - cell.place[:3, 3]).max() < 0.005
-    assert length(np.array(report.cycles[-1].carry_path)) < 1.5 * KNOWN_TRAVEL[name]
+    assert length(report.cycles[-1].carry_path) < 1.5 * KNOWN_TRAVEL[name]
     assert again.success and failures(again) == [0, 0]
 
 

@@ -20,7 +20,7 @@ from cmax_ros.arm.explanations.surface import Surface
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.shapes import Part, Shape
 from cmax_ros.arm.transition import Miss, Transition
-from cmax_ros.arrays import Array, JointPath
+from cmax_ros.arrays import Array, Indices, JointPath, Mask
 
 DRAWS, KEPT = 60_000, 2500  # boxes tried for each contact, and kept of those that touch
 TOUCH = 0.008  # m; how exactly the arm's surface is known
@@ -91,7 +91,7 @@ class UnseenObstacle:
         used = worlds.any(axis=0)
         return Obstructed(self._surface, boxes[used], worlds[:, used])
 
-    def _swept(self, boxes: Array, transitions: Sequence[Transition]) -> Array:
+    def _swept(self, boxes: Array, transitions: Sequence[Transition]) -> Mask:
         """Return which of `boxes` the arm has passed through in `transitions`."""
         swept = np.zeros(len(boxes), dtype=bool)
         for load in {each.load for each in transitions}:
@@ -133,7 +133,7 @@ def _passed(transition: Transition) -> JointPath:
     return np.vstack([transition.samples.positions, *stopped])
 
 
-def _near(boxes: Array, points: Array) -> Array:
+def _near(boxes: Array, points: Array) -> Mask:
     """Return which of `boxes` all but touch one of `points`."""
     near, turn = np.zeros(len(boxes), dtype=bool), np.exp(-1j * boxes[:, 6])
     reach = boxes[:, 3:6] + 2 * TOUCH
@@ -146,7 +146,7 @@ def _near(boxes: Array, points: Array) -> Array:
 def _boxes_at(points: Array, random: np.random.Generator) -> tuple[Array, Array]:
     """Draw a box with a face through each of `points`; return them, and those faces' normals."""
     count, rows = len(points), np.arange(len(points))
-    halves = np.exp(random.uniform(*np.log(SIZES), (count, 3))) / 2
+    halves = np.exp(random.uniform(np.log(SIZES[0]), np.log(SIZES[1]), (count, 3))) / 2
     yaws = np.where(random.random(count) < SQUARE, 0.0, random.uniform(0, np.pi / 2, count))
     axis, side = random.integers(3, size=count), random.choice([-1.0, 1.0], count)
     offsets, normals = random.uniform(-1, 1, (count, 3)), np.zeros((count, 3))
@@ -159,7 +159,9 @@ def _boxes_at(points: Array, random: np.random.Generator) -> tuple[Array, Array]
     return np.column_stack([centres, halves, yaws]), turn.apply(normals)
 
 
-def _push_fits(miss: Miss, jacobians: Array, points: Array, normals: Array) -> tuple[Array, Array]:
+def _push_fits(
+    miss: Miss, jacobians: Array, points: Indices, normals: Array
+) -> tuple[Array, Array]:
     """Return how well a push at each of `points` fits the miss, and its weight along `normals`."""
     levers = np.einsum("pi,pij->pj", normals, jacobians[points])  # joint torques of a unit push
     approach = np.maximum(-levers @ miss.velocity, 0.0)
@@ -183,7 +185,7 @@ def _push_fits(miss: Miss, jacobians: Array, points: Array, normals: Array) -> t
 class Obstructed(Hypothesis):
     """Equally likely `worlds` (w, b), each a choice among `boxes` (b, 7)."""
 
-    def __init__(self, surface: Surfaces, boxes: Array, worlds: Array) -> None:
+    def __init__(self, surface: Surfaces, boxes: Array, worlds: Mask) -> None:
         self._surface, self._boxes, self._worlds = surface, boxes, worlds
         volume = _shape(self._most_typical())
         centre, size = (", ".join(f"{x:.2f}" for x in v) for v in (volume.pose[:3, 3], volume.size))

@@ -71,7 +71,7 @@ def run_cell(
         finished=report.success,
         failures=[cycle.failed_motions for cycle in report.cycles],
         named=[finding.cause for finding in report.diagnosis],
-        travel=length(np.array(last.carry_path)) if last else None,
+        travel=length(last.carry_path) if last else None,
         seconds=last.robot_seconds if last else None,
         place_error=float(max(errors)) if errors else None,
         restart_failures=restart,
