@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from cmax_ros.arm.caution import Caution
 from cmax_ros.arm.collision import edges, tables
 from cmax_ros.arm.collision.arm_tables import arm_tables
-from cmax_ros.arm.collision.edges import edge_is_free, move_is_free
+from cmax_ros.arm.collision.edges import move_is_free
 from cmax_ros.arm.collision.scene_tables import scene_tables
 from cmax_ros.arm.collision.tables import FREE, Handle, per_joint, table
 from cmax_ros.arm.robot import Robot
@@ -20,7 +20,7 @@ from cmax_ros.arm.shapes import Part, Shape
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.errors import InputError
 
-__all__ = ["Checker", "Upright", "edge_is_free", "move_is_free"]
+__all__ = ["Checker", "Upright", "move_is_free"]
 
 PIN_TOLERANCE = 0.01  # rad; readings of a joint that stays put differ by less
 _LIMIT_TOLERANCE = 1e-6  # rad
@@ -57,7 +57,7 @@ class Checker:
     caution: Caution = field(default_factory=Caution)
     upright: Upright | None = None
     gripper_position: float | None = None  # None: open
-    compiled: Handle = field(init=False, repr=False)  # what `edge_is_free` takes in a kernel
+    compiled: Handle = field(init=False, repr=False)  # what `move_is_free` takes in a kernel
 
     def __post_init__(self) -> None:
         if not 0 <= self.clearance <= 1:

@@ -169,14 +169,8 @@ def kernel_address() -> int:
 
 @borrowing
 def verdict(handle: Handle, a: Joints, b: Joints, share: float) -> int:
-    """Return FREE or what blocks the edge, keeping only `share` of the clearance."""
+    """Return FREE or what blocks the edge, with the clearance scaled by `share`."""
     return call_edge_kernel(address(handle), address(a), address(b), share, 0)
-
-
-@borrowing
-def edge_is_free(handle: Handle, a: Joints, b: Joints) -> bool:
-    """Test the edge and both its ends, which are contiguous float64 arrays."""
-    return call_edge_kernel(address(handle), address(a), address(b), 1.0, 0) == FREE
 
 
 @borrowing

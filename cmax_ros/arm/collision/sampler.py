@@ -88,7 +88,7 @@ class _Search:
         self._random = generator.integers(2**63, size=1, dtype=np.uint64)
         robot = checker.robot
         self._bounds = np.array([robot.lower, robot.upper])
-        for joint in robot.continuous.nonzero()[0]:
+        for joint in robot.continuous.nonzero()[0].tolist():
             values = np.r_[starts.points[:, joint], goals.points[:, joint]]
             self._bounds[:, joint] = values.min() - np.pi, values.max() + np.pi
         for joint in checker.caution.pinned:
