@@ -7,18 +7,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cmax_ros.arm.caution import Caution, TorqueBound
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.joint_paths import key
 from cmax_ros.arm.lattice import Lattice
 from cmax_ros.arm.lattice_router import LatticeRouter
-from cmax_ros.arm.lattice_settings import LatticeSettings
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.routing import Route, Router
 from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.bench.cells.truth import KnownFaults
 from cmax_ros.bench.thesis.arm_model import ArmModel, Edge, Point, move, snap
 from cmax_ros.bench.thesis.baselines import QLearning
 from cmax_ros.bench.thesis.networks import Network
@@ -28,7 +27,6 @@ from cmax_ros.errors import InputError
 from cmax_ros.execution.task_settings import TaskSettings
 from cmax_ros.planning.agents import Rtaa
 from cmax_ros.planning.estimators import TabularQ
-from cmax_ros.sim.truth import hidden_shapes, read_truth
 
 CheckerFor = Callable[[Part | None], Checker]
 Factory = Callable[[CheckerFor, Robot, TaskSettings], Router]
@@ -45,7 +43,7 @@ class LearningRouter(ABC):
 
     def __init__(self, checker_for: CheckerFor, robot: Robot, settings: TaskSettings) -> None:
         self.checker_for, self.seed = checker_for, settings.seed
-        self.lattice = Lattice(robot, LatticeSettings().step)
+        self.lattice = Lattice(robot, settings.step)
         self._refused: dict[Part | None, set[Edge]] = defaultdict(set)
         self._models: dict[tuple[bytes, Part | None], ArmModel] = {}
 
@@ -183,21 +181,16 @@ def _network(joints: int, seed: int) -> Residual:
 
 def _adaptive_rtaa(checker_for: CheckerFor, robot: Robot, settings: TaskSettings) -> Router:
     """A missed edge leads nowhere, so writing it into the model is CMAX++ without spheres."""
-    return LatticeRouter("cmaxpp", checker_for, robot, LatticeSettings(delta=0))
+    return LatticeRouter("cmaxpp", checker_for, robot, settings.model_copy(update={"delta": 0}))
 
 
 def true_model(scenario: Scenario) -> Factory:
     """Return the baseline that is told the simulation's mass, limits and hidden obstacles."""
-    truth, robot = read_truth(scenario), scenario.cell.robot
-    rated = zip(robot.joint_names, robot.effort, strict=True)
-    limits = TORQUE_MARGIN * np.array([truth.effort_limits.get(*joint) for joint in rated])
-    stuck = [robot.joint_names.index(name) for name in truth.stuck_joints]
-    known = Caution(hidden_shapes(scenario, truth), pinned={j: scenario.start[j] for j in stuck})
+    faults = KnownFaults(scenario)
 
     @functools.lru_cache(KEPT_GOALS)
     def informed(checker: Checker, load: Part | None) -> Checker:
-        mass = (truth.object_mass or load.mass) if load else 0.0
-        return checker.replace(caution=known | Caution(torque_bounds=(TorqueBound(mass, limits),)))
+        return checker.replace(caution=faults.caution(load, TORQUE_MARGIN))
 
     return lambda checker_for, robot, settings: _adaptive_rtaa(
         lambda load: informed(checker_for(load), load), robot, settings

@@ -133,7 +133,9 @@ def run(bench: Bench) -> Results:
         rows.append(Row("finished", agent, finished, None, share, published, unit="instances"))
     first = {agent: each[:, 0] for agent, each in table.items()}
     waste = {agent: each - optimum for agent, each in first.items()}
-    rows += [summarise("waste in repetition 1", agent, each) for agent, each in waste.items()]
+    for (agent, *_), runs in trials.items():
+        share = sum(each[0] is not None for each in runs) / len(runs)
+        rows.append(summarise("waste in repetition 1", agent, waste[agent], success=share))
     verdicts = [
         *first_attempt(first, ["knn", "nn", "qlearning"], "in repetition 1"),
         *over_repetitions({agent: table[agent] for agent in AGENTS}),
