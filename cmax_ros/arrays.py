@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-Indices = NDArray[np.int64]
+Indices = NDArray[np.intp]
 Joints = Array  # (n,) one value per arm joint, base first
 JointPath = Array  # (m, n) configurations, joined by straight joint-space edges
 Pose = Array  # (4, 4) homogeneous transform, in the robot's base frame unless stated

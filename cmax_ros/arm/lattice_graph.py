@@ -259,7 +259,7 @@ def _slot(slots: Table, key: int) -> int:
     slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
     while slots[slot, NODE] != 0 and slots[slot, KEY] != key:
         slot = (slot + 1) & mask
-    return slot
+    return int(slot)
 
 
 @_borrowing

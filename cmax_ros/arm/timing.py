@@ -67,7 +67,7 @@ def _limit_jerk(period: float, positions: Array, velocities: Array) -> Trajector
         sliding_window_view(np.pad(rows, ends, "edge"), SMOOTHING, axis=0).mean(axis=2)
         for rows in (positions, velocities)
     )
-    times = period * np.arange(len(positions))
+    times = np.linspace(0.0, period * (len(positions) - 1), len(positions))
     return Trajectory(times, positions, velocities, np.gradient(velocities, period, axis=0))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from cmax_ros.arm.meshes import hulls
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.shapes import Part, Shape
-from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.arrays import Array, Indices, JointPath, Joints
 from cmax_ros.compiled import kernel
 
 SPACING = 0.015  # m between surface points
@@ -71,7 +71,7 @@ def _cover(shape: Shape) -> Array:
     return points[np.unique(np.floor(points / SPACING), axis=0, return_index=True)[1]]
 
 
-def _balls(points: Array, firsts: Array) -> Array:
+def _balls(points: Array, firsts: Indices) -> Array:
     """Return the centre and radius of a ball around each run of `points`."""
     balls = np.zeros((len(firsts) - 1, 4))
     for ball, (first, end) in zip(balls, itertools.pairwise(firsts), strict=True):
@@ -85,9 +85,9 @@ def _balls(points: Array, firsts: Array) -> Array:
 def _gaps(
     frames: Array,
     joint_balls: Array,
-    first_patch: Array,
+    first_patch: Indices,
     patch_balls: Array,
-    first_point: Array,
+    first_point: Indices,
     points: Array,
     boxes: Array,
     floor: float,
