@@ -23,6 +23,8 @@ BENCHMARKS = {
     "cells": Benchmark("cells.folder", "Every agent on the shipped cells, or DIR's", "optional"),
     "fresh-cells": Benchmark("cells.fresh", "The same on new draws, kept in DIR", "optional"),
     "adverse-cells": Benchmark("cells.adverse", "Poor feedback, and faults with no explanation"),
+    "features": Benchmark("features", "Start-up, IK, runs and plots, at two sizes"),
+    "soak": Benchmark("soak", "Memory use and decision time over 2,000 cycles"),
     "speed": Benchmark("speed", "Edge checks against PyBullet, and the search against heapq"),
     "ros": Benchmark("ros_timing", "Waits for the planner, time to stop, and 1 kHz, over ROS 2"),
     "motionbenchmaker": Benchmark(
