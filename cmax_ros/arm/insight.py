@@ -150,6 +150,11 @@ class Insight:
         """Return the mass carried in `loaded`, if the driver's efforts tell it."""
         return Scales(self._robot, self.experience.successes()).weigh(loaded)
 
+    def least_mass(self, load: Part) -> float:
+        """Return the mass, in kg, that `load` surely has by the hypotheses."""
+        overloads = (each for each in self._fit() if isinstance(each, Overloaded))
+        return max((float(each.carried(load)[0]) for each in overloads), default=0.0)
+
     def diagnosis(self) -> list[Diagnosis]:
         """Return the causes of the known failures, likeliest first."""
         return [each.diagnosis for each in self._fit()]
@@ -168,7 +173,8 @@ class Insight:
             successes = self.experience.successes()
             failures = [record.transition for record in records]
             fitted, left = explain(self._explanations, failures, successes)
-            if len(left) > 1:  # the world may have changed since the older successes
+            # Once unexplained failures recur, the world may have changed since the older successes.
+            if sum(r.belief.failures for r in records if r.transition in left) > 1.5:
                 since = min(r.belief.updated for r in records if r.transition in left)
                 lately, left = explain(self._explanations, left, self.experience.successes(since))
                 fitted += lately

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.arrays import Array, JointPath, Joints, Mask
 
 
 def distances(path: JointPath) -> Array:
@@ -22,10 +22,11 @@ def resample(path: JointPath, spacing: float) -> JointPath:
     return np.column_stack([np.interp(stations, travelled, joint) for joint in path.T])
 
 
-def matching(joints: Joints, goals: JointPath) -> int | None:
-    """Return the index of the goal that `joints` is at, but for whole turns of any joint."""
-    apart = np.abs((goals - joints + np.pi) % (2 * np.pi) - np.pi).max(axis=1, initial=0.0)
-    return int(apart.argmin()) if len(goals) and apart.min() < 1e-4 else None
+def matching(joints: Joints, goals: JointPath, continuous: Mask) -> int | None:
+    """Return the index of the goal that `joints` is at, but for turns of `continuous` joints."""
+    apart = goals - joints
+    apart = np.abs(np.where(continuous, (apart + np.pi) % (2 * np.pi) - np.pi, apart)).max(axis=1)
+    return int(apart.argmin()) if apart.min() < 1e-4 else None
 
 
 def key(joints: Array) -> bytes:

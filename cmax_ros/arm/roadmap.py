@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmax_ros.arm.joint_paths import key, length, matching
-from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.arm.routing import Ends
+from cmax_ros.arrays import JointPath, Joints, Mask
 
 SOURCE, GOAL = b"source", b"goal"
 FREE_STEP = 1e-9  # the search wants positive costs
@@ -26,12 +27,10 @@ class Link:
 class Roadmap:
     """States are configurations. SOURCE leads to each start, and each goal leads to GOAL."""
 
-    def __init__(
-        self, starts: JointPath, start_costs: Array, goals: JointPath, goal_costs: Array
-    ) -> None:
-        self._goals, self._goal_costs = goals, goal_costs
+    def __init__(self, starts: Ends, goals: Ends, continuous: Mask) -> None:
+        self._goals, self._continuous = goals, continuous
         self._links: defaultdict[bytes, list[Link]] = defaultdict(list)
-        for start, cost in zip(starts, start_costs, strict=True):
+        for start, cost in zip(*starts, strict=True):
             self._links[SOURCE].append(Link(key(start), start[None], cost + FREE_STEP))
             self._note_goal(start)
 
@@ -58,9 +57,12 @@ class Roadmap:
         return 0.0
 
     def _note_goal(self, joints: Joints) -> None:
-        links, goal = self._links[key(joints)], matching(joints, self._goals)
+        links, goal = (
+            self._links[key(joints)],
+            matching(joints, self._goals.joints, self._continuous),
+        )
         if goal is not None and all(link.target != GOAL for link in links):
-            links.append(Link(GOAL, joints[None], self._goal_costs[goal] + FREE_STEP))
+            links.append(Link(GOAL, joints[None], self._goals.costs[goal] + FREE_STEP))
 
 
 def join(links: list[Link]) -> JointPath:

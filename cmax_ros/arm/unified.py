@@ -128,7 +128,7 @@ class Unified:
     def _plan(self, query: _Query) -> Route | None:
         insight, load = self._insight, query.load
         replay = Replay(insight.experience, load)
-        roadmap = Roadmap(*query.starts, *query.goals)
+        roadmap = Roadmap(query.starts, query.goals, self._checker_for(load).robot.continuous)
         starts = self._add_ways_back(roadmap, query)
         self._add_proven(roadmap, load)
         novelty = NOVELTY_IN_PRACTICE if insight.practice else NOVELTY * bool(replay)
@@ -168,7 +168,8 @@ class Unified:
 
     def _add_proven(self, roadmap: Roadmap, load: Part | None) -> None:
         """Add edges that worked under `load`, and for the empty arm those retraced that carried."""
-        experience = self._insight.experience
+        experience, checker = self._insight.experience, self._checker_for(load)
+        checker = checker.replace(clearance=TIGHT * checker.clearance)
         for record in list(experience.proven.values())[-ROADMAP_EDGES:]:
             done = record.transition
             edge = np.array([done.start, done.predicted])
@@ -179,7 +180,7 @@ class Unified:
             else:
                 continue
             moves_pinned = np.ptp(edge[:, list(self._insight.pinned)], axis=0).any()
-            if not moves_pinned and self._is_allowed(edge, load):
+            if not moves_pinned and checker.edge_free(*edge) and self._is_allowed(edge, load):
                 roadmap.add(edge, partial(self._proven_risk, edge, load, risk))
 
     def _proven_risk(self, edge: JointPath, load: Part | None, believed: float) -> float:

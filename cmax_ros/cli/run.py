@@ -119,17 +119,15 @@ def _in_process(
     from cmax_ros.execution.task_settings import AGENTS
     from cmax_ros.sim.run import simulated_task
 
-    factory = None
+    options = {}
     if settings.agent not in AGENTS:
         from cmax_ros.bench.baselines import baseline
 
-        factory = baseline(settings.agent, scenario)
+        options = baseline(settings.agent, scenario)
     with ExitStack() as stack:
         store = stack.enter_context(Memory(memory, scenario.cell.robot)) if memory else None
         task, _ = stack.enter_context(
-            simulated_task(
-                scenario, settings, memory=store, observers=observers, router_factory=factory
-            )
+            simulated_task(scenario, settings, memory=store, observers=observers, **options)
         )
         for interrupt in (signal.SIGINT, signal.SIGTERM):
             previous = signal.signal(interrupt, lambda *_: task.cancel())

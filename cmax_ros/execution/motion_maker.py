@@ -1,6 +1,7 @@
 """Turn waypoints into a motion: blended, checked by the exact model, paced and timed."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,12 +46,20 @@ class MotionMaker:
         self._workspace, self._insight, self._speed = workspace, insight, speed
         self._followable: dict[Part | None, float] = {}  # the top speed under each load
         self._checker = functools.lru_cache(4)(self._blend_checker)
-        self._curve = functools.lru_cache(KEPT)(self._blend)
+        # Each leg's curve, by the insight's version. Once proven, it is never blended again.
+        self._curves: Callable[[Leg], dict[int, Curve | Collision]]
+        self._curves = functools.lru_cache(KEPT)(lambda _: {})
         self._timed = functools.lru_cache(KEPT)(self._time)
 
     def make(self, leg: Leg) -> Motion | Collision:
         """Return the motion, or the exact model's objection to one of the leg's edges."""
-        curve, insight = self._curve(leg), self._insight
+        curves, insight = self._curves(leg), self._insight
+        if not (curves and insight.experience.is_proven(leg.waypoints, leg.load)) and (
+            insight.version not in curves
+        ):
+            curves.clear()
+            curves[insight.version] = self._blend(leg)
+        [curve] = curves.values()
         if isinstance(curve, Collision):
             return curve
         bound = insight.torque_bound(leg.load)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from cmax_ros.arm.explanations.weighing import Weight
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.trajectory import Trajectory
@@ -27,6 +28,7 @@ Result = TypeVar("Result")
 SAME_PLACE = 0.025  # rad; an arm this near to a waypoint is taken to be at it
 RESUMABLE = {Failure.REFLEX, Failure.DRIVER_FAULT, Failure.STALE_FEEDBACK, Failure.UNRESPONSIVE}
 REPORT_PERIOD = 0.025  # s between the rows of a report's carry path
+UNMOVED = 0.005  # rad
 CORRECTIONS = 4
 CORRECTION_SECONDS = 0.3  # at full speed
 LARGEST_CORRECTION = 0.045  # rad
@@ -51,6 +53,8 @@ class Mover:
         self.at: Joints = np.full(len(robot.joint_names), np.inf)  # where the arm was last sent
         self.state = ArmState(0.0, self.at, holding=False)  # as last measured
         self.load: Part | None = None
+        self._is_open = False
+        self._weight: Weight | None = None  # of the load, at its lift
         self.report = CycleReport()
         self._trim = np.zeros(len(robot.joint_names))  # rad; cancels the empty arm's steady error
         self.last: Outcome | None = None
@@ -61,6 +65,9 @@ class Mover:
         """Measure the arm, which may have been moved or have been stopped on its way."""
         self._idle_since = time.perf_counter()
         self._rest(self._persist(self._arm.state), self.at[None])
+        self._is_open = False
+        if not self.state.holding:
+            self.load = None  # somebody has taken it
 
     def follow(
         self, motion: Motion, meanwhile: Callable[[], object] | None = None, hold: bool = False
@@ -92,16 +99,41 @@ class Mover:
             f"the tool stays {1000 * distance:.0f} mm off its target, despite corrections",
         )
 
+    def open(self) -> None:
+        """Open the empty fingers, unless they are known to be open."""
+        if not self._is_open:
+            self.release()
+
     def grasp(self, part: Part) -> None:
-        self.state = self._persist(lambda: self._arm.grasp(part))
+        self._is_open = False
+        self._grip(lambda: self._arm.grasp(part))
         if not self.state.holding:
             self.release()
             raise TaskError(Failure.GRASP_FAILED, "the fingers closed on nothing: is a part there?")
-        self.load = part
+        self.load, self._weight = part, None
 
     def release(self) -> None:
-        self.state = self._persist(self._arm.release)
-        self.load = None
+        self._grip(self._arm.release)
+        self.load, self._is_open = None, True
+
+    def weigh(self) -> None:
+        """On a real arm, weigh the part by the lift that has just ended."""
+        if self._settings.real and self.last is not None:
+            self._weight = self._learner.insight.weigh(self.last.transitions)
+            self.check_payload()
+
+    def check_payload(self) -> None:
+        """Refuse to carry a load that is surely above a real arm's rating."""
+        rated, weight = self._settings.rated_payload, self._weight
+        if self.load is None or not (self._settings.real and rated):
+            return
+        least = self._learner.insight.least_mass(self.load)
+        least = least if weight is None else weight.mass - 3 * weight.deviation
+        if least > rated:
+            raise TaskError(
+                Failure.OVER_PAYLOAD,
+                f"the part weighs at least {least:.1f} kg, above the arm's rated {rated:g} kg",
+            )
 
     def retest(self, what: str) -> None:
         """Allow a motion that is expected to fail. On a real arm, that takes a `resume`."""
@@ -192,6 +224,21 @@ class Mover:
             self.at = waypoints[apart.argmin()]
         else:
             self.at = np.clip(state.positions, robot.lower, robot.upper)
+
+    def _grip(self, call: Callable[[], ArmState]) -> None:
+        """Move the fingers. After a fault, try again only if the arm is still where it was."""
+        while True:
+            try:
+                self.state = self._timed(call)
+                return
+            except TaskError as fault:
+                self._recover(fault)
+            before = self.state.positions
+            self._rest(self._persist(self._arm.state), self.at[None])
+            if np.abs(self.state.positions - before).max() > UNMOVED:
+                raise TaskError(
+                    Failure.TOOL_OFF_TARGET, "the arm moved during the fault: send the goal again"
+                )
 
     def _persist(self, call: Callable[[], ArmState]) -> ArmState:
         """Make `call` to the arm, again after each fault that is recovered from."""

@@ -39,6 +39,7 @@ class Navigator:
         mover = self._mover
         if mover.report.steps > MAX_STEPS:
             raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_STEPS} steps")
+        mover.check_payload()
         for _ in range(MAX_REFUSALS):
             began = time.perf_counter()
             route = self._route(self._start(), goals, mover.load)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from cmax_ros.arm.insight import DOOMED, FAILURE_PRICE, Insight
 from cmax_ros.arm.joint_paths import key, matching
 from cmax_ros.arm.routing import Ends
-from cmax_ros.arrays import Joints
+from cmax_ros.arrays import Joints, Mask
 from cmax_ros.errors import InputError
 from cmax_ros.execution.grasps import HALF_TURN, Approach, approaches
 from cmax_ros.execution.workspace import Workspace
@@ -26,22 +26,31 @@ class Options:
     approaches: list[Approach]
     ends: Ends  # above the stand, one for each approach
     doubt: float  # 0 if they are expected to work; else how firmly they are expected to fail
+    continuous: Mask  # the joints that may arrive whole turns away
 
     def at(self, joints: Joints) -> Approach | None:
         """Return the approach that starts at `joints`, but for whole turns of continuous joints."""
-        if not self.approaches or (index := matching(joints, self.ends.joints)) is None:
+        if (
+            not self.approaches
+            or (index := matching(joints, self.ends.joints, self.continuous)) is None
+        ):
             return None
         approach = self.approaches[index]
         turns = np.round((joints - approach.above) / (2 * np.pi))
         return Approach(approach.down + 2 * np.pi * turns) if turns.any() else approach
 
     def only(self, approach: Approach) -> "Options":
-        return Options([approach], Ends.free(approach.above[None]), self.doubt)
+        return replace(self, approaches=[approach], ends=Ends.free(approach.above[None]))
 
     def without(self, unreachable: set[bytes]) -> "Options":
         kept = [i for i, each in enumerate(self.approaches) if key(each.above) not in unreachable]
         ends = Ends(self.ends.joints[kept], self.ends.costs[kept])
-        return Options([self.approaches[i] for i in kept], ends, self.doubt if kept else np.inf)
+        return Options(
+            [self.approaches[i] for i in kept],
+            ends,
+            self.doubt if kept else np.inf,
+            self.continuous,
+        )
 
 
 class Stands:
@@ -76,15 +85,18 @@ class Stands:
     def _rank(self, stand: Stand, turned: bool, _version: int) -> Options:
         found = self._with_pins(stand, turned, self._insight.pinned)
         found = found or self._with_pins(stand, turned, {})  # the hypothesis gives way
+        continuous = self._workspace.cell.robot.continuous
         if not found:
-            return Options([], Ends.free(np.empty((0, 0))), np.inf)
+            return Options([], Ends.free(np.empty((0, 0))), np.inf, continuous)
         convictions, risks = np.array([self._prospects(stand, each) for each in found]).T
         doubts = convictions + np.where(risks > DOOMED, risks, 0.0)
         best = np.flatnonzero(doubts == doubts.min())
         best = best[risks[best] <= risks[best].min() + RISK_BAND]
         chosen = [found[i] for i in best]
         costs = np.array([each.travel for each in chosen]) + FAILURE_PRICE * risks[best]
-        return Options(chosen, Ends(np.array([each.above for each in chosen]), costs), doubts.min())
+        return Options(
+            chosen, Ends(np.array([each.above for each in chosen]), costs), doubts.min(), continuous
+        )
 
     def _with_pins(self, stand: Stand, turned: bool, pinned: Mapping[int, float]) -> list[Approach]:
         found = self._approaches(stand, turned, tuple(sorted(pinned.items())))

@@ -11,10 +11,11 @@ import numpy as np
 from cmax_ros.arm import ik
 from cmax_ros.arm.explanations import ArmExplanation, Hypothesis
 from cmax_ros.arm.insight import Insight, built_in_explanations
+from cmax_ros.arm.joint_paths import matching
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arm.shapes import Part, Shape
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import Array, JointPath, Mask, Pose
+from cmax_ros.arrays import Array, JointPath, Pose
 from cmax_ros.errors import Failure, InputError, TaskError
 from cmax_ros.execution.agents import RouterFactory, make_router, warm_up
 from cmax_ros.execution.cycle import Cycle
@@ -69,8 +70,7 @@ class Task:
         self._mover = Mover(arm, cell.robot, self._learner, settings, self._supervision, observers)
         maker = MotionMaker(workspace, insight, settings.speed)
         self._navigator = Navigator(self._mover, self._learner, maker, self._supervision)
-        rated = settings.rated_payload if settings.real else None
-        self._cycle = Cycle(self._mover, self._navigator, insight, self._phase, rated)
+        self._cycle = Cycle(self._mover, self._navigator, insight, self._refresh, self._phase)
         self._stands = Stands(workspace, insight)
         self._number = 0  # of the running cycle
 
@@ -97,7 +97,6 @@ class Task:
         )
 
         def cycle() -> None:
-            self._use(replace(self._cell, **goal))
             cell, mover = self._workspace.cell, self._mover
             if mover.load is None:
                 if place_only:
@@ -107,13 +106,18 @@ class Task:
                         Failure.ALREADY_HOLDING,
                         "the gripper already holds something, and will not be opened on it",
                     )
-                self._cycle.pick(cell, self._stands, then_place=not pick_only)
+                self._cycle.pick(cell, then_place=not pick_only)
             if not pick_only:
-                self._cycle.place(cell, self._stands)
+                self._cycle.place(cell)
 
         with self._goal():
-            self._use(replace(self._cell, **goal))
-            self._stands.check(*used)
+            before = self._workspace.cell
+            try:
+                self._use(replace(self._cell, **goal))
+                self._stands.check(*used)
+            except InputError:
+                self._use(before)
+                raise
             return self._run(cycle, cycles)
 
     def move_to(self, goal: Array) -> Report:
@@ -130,7 +134,7 @@ class Task:
             mover.load = self._cell.part if unknown_load else mover.load
             try:
                 self._phase("move")
-                while not _reached(mover.at, goals := self._goals(goal), robot.continuous):
+                while matching(mover.at, goals := self._goals(goal), robot.continuous) is None:
                     if not self._navigator.advance(goals):
                         raise TaskError(Failure.NO_ROUTE, "the model has no route to the goal")
                 if goal.ndim == 2 and (off_target := mover.align()):
@@ -139,7 +143,6 @@ class Task:
                 mover.load = None if unknown_load else mover.load
 
         with self._goal():
-            self._use(replace(self._workspace.cell, obstacles=self._cell.obstacles))
             self._goals(goal)
             return self._run(move, 1)
 
@@ -159,7 +162,7 @@ class Task:
             return self._learner.forget()
 
     def set_obstacles(self, obstacles: Sequence[Shape]) -> None:
-        """Replace the scene, from the next cycle or goal on."""
+        """Replace the scene, from the next route on."""
         self._cell = replace(self._cell, obstacles=tuple(obstacles))
 
     @property
@@ -180,6 +183,11 @@ class Task:
         finally:
             self._busy.release()
 
+    def _refresh(self) -> Stands:
+        """Take in the newest scene."""
+        self._use(replace(self._workspace.cell, obstacles=self._cell.obstacles))
+        return self._stands
+
     def _use(self, cell: Cell) -> None:
         """Plan in `cell` from now on. The facts are kept; what followed from them is redone."""
         old = self._workspace.cell
@@ -194,6 +202,7 @@ class Task:
 
     def _goals(self, goal: Array) -> JointPath:
         """Return the collision-free configurations that meet `goal`, or raise InputError."""
+        self._refresh()
         robot, load = self._cell.robot, self._mover.load
         found = goal[None]
         if goal.ndim == 2:
@@ -221,6 +230,10 @@ class Task:
             report.success = True
         except TaskError as error:
             report.error, report.error_code = str(error), int(error.failure)
+        except InputError as error:
+            if not any(cycle.steps for cycle in report.cycles):
+                raise
+            report.error, report.error_code = str(error), int(Failure.NO_ROUTE)  # a new scene
         diagnosis = self._insight.diagnosis()
         report.diagnosis = [Finding.of(each) for each in diagnosis]
         if diagnosis and report.error_code in EXPLAINED:
@@ -256,9 +269,3 @@ class Task:
     def _phase(self, name: str) -> None:
         for observer in self._observers:
             observer.phase(self._number, name)
-
-
-def _reached(joints: Array, goals: JointPath, continuous: Mask) -> bool:
-    apart = goals - joints
-    apart = np.where(continuous, (apart + np.pi) % (2 * np.pi) - np.pi, apart)
-    return bool(np.abs(apart).max(axis=1).min() < 1e-4)

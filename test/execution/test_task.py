@@ -112,7 +112,7 @@ def test_a_bad_goal_is_refused_before_anything_moves(goal, message):
     with task_in("accurate_2") as (task, world):
         with pytest.raises(InputError, match=message):
             task.pick_place(**goal)
-        assert world.time < 0.5 and task.pick_place().success
+        assert world.time < 0.5 and task.move_to(load("accurate_2").start + 0.1).success
 
 
 def test_a_grasp_on_nothing_ends_the_task_with_open_fingers():
@@ -156,3 +156,45 @@ def test_what_was_learned_carries_over_to_a_new_goal_until_it_is_forgotten(tmp_p
 def test_the_thesis_agents_finish_a_heavy_carry_and_learn(agent):
     report = run_in("heavy_4", 3, settings={"agent": agent, "max_failures": 200})
     assert report.success and failures(report)[0] > failures(report)[-1]
+
+
+def test_a_part_that_was_taken_from_the_hand_is_not_placed():
+    recorder = Recorder()
+    with task_in("accurate_1", observers=[recorder]) as (task, world):
+        recorder.hooks["carry"] = task.cancel
+        task.pick_place()
+        task._arm.release()
+        assert task.pick_place(place_only=True).error_code == Failure.INVALID_GOAL
+        assert len(world.placements) == 0
+
+
+def test_a_part_too_heavy_to_lift_is_left_on_its_stand_by_the_next_goal():
+    scenario = load("accurate_2")
+    with task_in("accurate_2", {"object_mass": 40}, {"max_failures": 1}) as (task, world):
+        assert task.pick_place().error_code == Failure.BUDGET_SPENT
+        assert failures(task.move_to(scenario.start)) == [0]
+        assert world.part_pose()[:3, 3] == pytest.approx(scenario.cell.pick[:3, 3], abs=0.01)
+
+
+def test_an_overweight_part_can_only_be_put_back():
+    with task_in("heavy_4", settings={"real": True, "rated_payload": 3.0}) as (task, _):
+        assert [task.pick_place().error_code for _ in range(2)] == [Failure.OVER_PAYLOAD] * 2
+        assert task.pick_place(place=load("heavy_4").cell.pick, place_only=True).success
+
+
+def test_a_scene_that_changes_during_a_cycle_is_heeded_in_it():
+    scenario, recorder = load("hidden_2"), Recorder()
+    known = scenario.cell.obstacles + hidden_shapes(scenario, read_truth(scenario))
+    with task_in("hidden_2", observers=[recorder]) as (task, _):
+        recorder.hooks["carry"] = lambda: task.set_obstacles(known)
+        report = task.pick_place()
+    assert report.success and failures(report) == [0]
+
+
+def test_a_bounded_joint_makes_a_whole_turn_when_asked():
+    pytest.importorskip("example_robot_data")
+    start = load("xarm7").start
+    with task_in("xarm7") as (task, world):
+        for angle in (-3.0, -3.0 + 2 * np.pi):
+            assert task.move_to(np.append(start[:6], angle)).success
+            assert world.motors.sense()[0][6] == pytest.approx(angle, abs=0.01)

@@ -38,7 +38,7 @@ class Overloaded(Hypothesis):
         self.diagnosis = Diagnosis("overload", text, name)
 
     def risk(self, path: JointPath, load: Part | None) -> float:
-        torques = np.abs(Demand.of(self._robot, path).at(self._carried(load))).max(axis=1)
+        torques = np.abs(Demand.of(self._robot, path).at(self.carried(load))).max(axis=1)
         return float(1 - below((torques / self._limits).max(axis=1), 0.99).mean())
 
     def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
@@ -52,14 +52,15 @@ class Overloaded(Hypothesis):
         bounds = self._bounds(load)
         return bounds[-1] if load else bounds[0]
 
-    def _carried(self, load: Part | None) -> Array:
+    def carried(self, load: Part | None) -> Array:
+        """Return the masses that `load` may have, rising."""
         if load is not None and load == self._part:
             return self.masses
         return np.full(len(self.masses), load.mass if load else 0.0)
 
     def _bounds(self, load: Part | None) -> list[TorqueBound]:
         """Return a light and a heavy case, each with the weakest joints that go with it."""
-        masses, fifth = self._carried(load), max(1, len(self.masses) // 5)
+        masses, fifth = self.carried(load), max(1, len(self.masses) // 5)
         return [
             TorqueBound(
                 float(np.median(masses[case])), np.quantile(self._limits[case], 0.3, axis=0)

@@ -65,7 +65,7 @@ def draw(faults: list[str], random: np.random.Generator) -> Document:
         cell["object"]["mass"] = 2.0
         truth["effort_limits"] = {"panda_joint6": between(5.0, 6.2)}
     if "stuck" in faults:
-        joint = int(random.choice([0, 1, 2, 4, 5, 6]))
+        joint = int(random.integers(len(HOME)))
         cell["start"][joint] += between(-0.4, 0.4)
         truth["stuck_joints"] = [f"panda_joint{joint + 1}"]
     if "hidden" in faults:

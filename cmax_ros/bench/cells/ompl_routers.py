@@ -4,14 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cmax_ros.arm.caution import Caution
 from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.easing import ease
 from cmax_ros.arm.joint_paths import key, length
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.routing import Ends, Route
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.bench.cells.truth import KnownFaults
 from cmax_ros.execution.task_settings import TaskSettings
 
 ITERATIONS = 20_000  # of RRTConnect, before a pair of ends is given up
@@ -90,11 +91,11 @@ class Replanner:
 
 
 class Oracle(Replanner):
-    """Plans on the truth between the most promising ends, and keeps the shortest route."""
+    """Plans on the truth between the most promising ends, and eases the shortest route as we do."""
 
     def __init__(
         self,
-        truth: Callable[[Part | None], Caution],
+        truth: KnownFaults,
         checker_for: Callable[[Part | None], Checker],
         robot: Robot,
         settings: TaskSettings,
@@ -126,7 +127,7 @@ class Oracle(Replanner):
         self._routes.clear()
 
     def _shortest(self, starts: Ends, goals: Ends, load: Part | None) -> Route | None:
-        checker = self._checker_for(load).replace(caution=self._truth(load))
+        checker = self._checker_for(load).replace(caution=self._truth.caution(load))
         free = checker.replace(clearance=0.0).free_each
         extra = np.where(free(starts.joints), starts.costs, np.inf)[:, None]
         extra = extra + np.where(free(goals.joints), goals.costs, np.inf)
@@ -138,5 +139,5 @@ class Oracle(Replanner):
             if bounds[i, j] < least - 1e-6:
                 path = rrt_connect(checker, starts.joints[i], goals.joints[j])
                 if path is not None and length(path) + extra[i, j] < least:
-                    best, least = Route(path), length(path) + extra[i, j]
-        return best
+                    best, least = path, length(path) + extra[i, j]
+        return None if best is None else Route(ease(checker, best, self._truth.torque_bound(load)))

@@ -55,6 +55,7 @@ def _failure_notes(runs: Sequence[Result]) -> list[str]:
     late = sum(sum(run.failures[SETTLED_AFTER:]) for run in ours)
     needless = sum(sum(run.failures) for run in ours if not run.causes)
     single = [run.named[:1] == run.causes for run in ours if len(run.causes) == 1]
+    restarts = [run.restart_failures for run in ours if run.restart_failures is not None]
     worst_placement = max((run.place_error or 0.0 for run in ours), default=0.0)
     return [
         "Failed motions in all: " + ", ".join(f"{agent} {n}" for agent, n in totals.items()) + ".",
@@ -62,7 +63,7 @@ def _failure_notes(runs: Sequence[Result]) -> list[str]:
         f" placing within {1000 * worst_placement:.1f} mm.",
         _spread("Its failed motions per faulty cell", [sum(r.failures) for r in ours if r.causes]),
         f"It made {late} after cycle {SETTLED_AFTER}, {needless} on accurate cells, and"
-        f" {sum(run.restart_failures or 0 for run in ours)} after restarts on a trained memory.",
+        f" {sum(restarts)} in the {len(restarts)} restarts on a trained memory that finished.",
         f"It named the cause rightly in {sum(single)} of {len(single)} single-fault cells.",
     ]
 

@@ -34,7 +34,7 @@ class Result:
     travel: float | None  # rad from grasp to release
     seconds: float | None  # on the arm's clock
     place_error: float | None  # m, the worst of the part's true placements
-    restart_failures: int | None  # in two cycles of a new run on the same memory
+    restart_failures: int | None  # in two finished cycles of a new run on the same memory
     cpu_seconds: float
     error: str | None
 
@@ -62,7 +62,7 @@ def run_cell(
             errors = [np.linalg.norm((p - scenario.cell.place)[:3, 3]) for p in world.placements]
         if agent == "unified" and report.success and extra is None:
             again = run_scenario(scenario, settings, 2, memory)
-            restart = sum(cycle.failed_motions for cycle in again.cycles)
+            restart = sum(c.failed_motions for c in again.cycles) if again.success else None
     last = report.cycles[-1] if report.success else None
     return Result(
         cell=path.stem,
@@ -83,7 +83,7 @@ def run_cell(
 def _options(scenario: Scenario, agent: str, memory: Memory) -> dict[str, Any]:
     if agent == "oracle":
         faults = KnownFaults(scenario)
-        return {"router_factory": functools.partial(Oracle, faults.caution), "assumed": [faults]}
+        return {"router_factory": functools.partial(Oracle, faults), "assumed": [faults]}
     if agent == "unified":
         return {"memory": memory}
-    return {} if agent in AGENTS else {"router_factory": baseline(agent, scenario)}
+    return {} if agent in AGENTS else baseline(agent, scenario)
