@@ -19,22 +19,28 @@ BULGES = (1.0, 1.15, 1.35)  # how much further the corners may stand from the st
 SHIFTS = np.geomspace(0.2, 0.02, 24)  # rad; the size of each round's random moves of a corner
 TRIALS = 96  # moves in a round
 TRAVEL_PRICE = 0.2  # s that a rad of joint travel is worth
+END_PRICE = 0.7  # s, likewise, on the straight lines at a stand: short moves are slow
 
 
-def ease(checker: Checker, path: JointPath, load: TorqueBound) -> JointPath:
-    """Return the quickest of `path` and its variants that `checker` allows."""
-    if len(path) < 3:
-        return path
+def ease(checker: Checker, path: JointPath, load: TorqueBound) -> tuple[JointPath, float]:
+    """Return the quickest of `path` and the variants that `checker` allows, and its price in s."""
+    if length(path) < 1e-6:
+        return path, 0.0
+    choices = [path]
+    if len(path) > 2:
+        shapes = (path, _spare_slow_joints(checker, path))
+        variants = [_bulge(shape, factor) for shape in shapes for factor in BULGES][1:]
+        choices += [each for each in variants if checker.first_blocked(each) is None]
+    prices = [_price(checker, each, load) for each in choices]
+    return choices[np.argmin(prices)], min(prices)
+
+
+def _price(checker: Checker, path: JointPath, load: TorqueBound) -> float:
+    """Return the seconds that `path` takes, blended and at full speed, plus its travel's worth."""
     blending = checker.replace(clearance=BLEND_CLEARANCE * checker.clearance)
-
-    def price(variant: JointPath) -> float:
-        curve = blend(variant, lambda rounded, _: blending.first_blocked(rounded) is None)
-        trajectory, _ = time_curve(checker.robot, curve, 1.0, load)
-        return trajectory.duration + TRAVEL_PRICE * length(trajectory.positions)
-
-    shapes = (path, _spare_slow_joints(checker, path))
-    variants = [_bulge(shape, factor) for shape in shapes for factor in BULGES][1:]
-    return min([path, *(v for v in variants if checker.first_blocked(v) is None)], key=price)
+    curve = blend(path, lambda rounded, _: blending.first_blocked(rounded) is None)
+    trajectory, _ = time_curve(checker.robot, curve, 1.0, load)
+    return trajectory.duration + TRAVEL_PRICE * length(trajectory.positions)
 
 
 def _spare_slow_joints(checker: Checker, path: JointPath) -> JointPath:

@@ -6,25 +6,17 @@ that repeats a failure joins the incorrect set. The others carry a finite penalt
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
-from cmax_ros.arm.caution import Caution, KeepOut
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.sampler import find_route
-from cmax_ros.arm.easing import ease
 from cmax_ros.arm.experience import EdgeKey
-from cmax_ros.arm.insight import (
-    DOOMED,
-    FAILURE_PRICE,
-    SAFE,
-    Insight,
-)
-from cmax_ros.arm.joint_paths import key, resample
+from cmax_ros.arm.insight import DOOMED, FAILURE_PRICE, Insight
+from cmax_ros.arm.joint_paths import key
+from cmax_ros.arm.proposals import TIGHT, Proposer, Query
 from cmax_ros.arm.replay import Replay
 from cmax_ros.arm.roadmap import SOURCE, Roadmap, join
 from cmax_ros.arm.routing import Ends, Route, Router
@@ -39,21 +31,7 @@ PRACTICE_PRICE = 3.0  # rad that a failure is worth while routes are being impro
 MARGINAL = 0.2  # risk of an edge that worked against the odds
 ALPHA_FLOOR, PROBES = 2.0, 1
 ROADMAP_EDGES = 400  # the newest proven edges
-TRIALS, TRIAL_SPACING = 12, 0.2  # routes sampled against `risk` alone; rad between its vetoes
-TIGHT = 0.25  # share of the clearance that is kept where no route keeps all of it
 KEPT_ROUTES = 256
-
-
-@dataclass(frozen=True)
-class _Query:
-    starts: Ends
-    goals: Ends
-    load: Part | None
-    cancelled: Callable[[], bool]
-
-    @property
-    def key(self) -> EdgeKey:
-        return key(self.starts.joints), key(self.goals.joints), self.load
 
 
 class Unified:
@@ -68,18 +46,17 @@ class Unified:
     ) -> None:
         self._checker_for, self._insight, self._make_lattice = checker_for, insight, lattice
         self._lattice: Router | None = None
-        self._random = np.random.default_rng(seed)
+        self._proposer = Proposer(checker_for, insight, seed)
         self._arbiter = Arbiter(self._alpha, ALPHA_FLOOR, PROBES)
         self._routes: dict[EdgeKey, Route | None] = {}
         self._version = insight.version
-        self._refused: set[EdgeKey] = set()
         self._run: list[Joints] = []  # the waypoints passed since the last route was given
         self._way_back: list[Joints] = []  # from where a miss left the arm
 
     def route(
         self, start: Joints, goals: JointPath, load: Part | None, cancelled: Callable[[], bool]
     ) -> Route | None:
-        query = _Query(Ends.free(start[None]), Ends.free(goals), load, cancelled)
+        query = Query(Ends.free(start[None]), Ends.free(goals), load, cancelled)
         route = self._recall(query)
         if route is None or route.retries_failure:
             route = self._on_lattice(query) or route
@@ -89,7 +66,7 @@ class Unified:
     def choose_ends(
         self, starts: Ends, goals: Ends, load: Part | None, cancelled: Callable[[], bool]
     ) -> Route | None:
-        route = self._recall(_Query(starts, goals, load, cancelled))
+        route = self._recall(Query(starts, goals, load, cancelled))
         if route is not None:
             self._routes[key(route.waypoints[0]), key(route.waypoints[-1]), load] = route
         return route
@@ -103,7 +80,7 @@ class Unified:
             self._lattice.learn(transition)
 
     def refuse(self, start: Joints, end: Joints, load: Part | None) -> None:
-        self._refused.add((key(start), key(end), load))
+        self._proposer.refused.add((key(start), key(end), load))
         self._routes.clear()
         if self._lattice is not None:
             self._lattice.refuse(start, end, load)
@@ -115,7 +92,7 @@ class Unified:
         """Probe only in practice, once the cautious route has had two cycles to prove itself."""
         return 1.0 if self._insight.improving else math.inf
 
-    def _recall(self, query: _Query) -> Route | None:
+    def _recall(self, query: Query) -> Route | None:
         if self._version != self._insight.version or len(self._routes) > KEPT_ROUTES:
             self._routes, self._version = {}, self._insight.version
         if query.key in self._routes:
@@ -125,7 +102,7 @@ class Unified:
             self._routes[query.key] = route
         return route
 
-    def _plan(self, query: _Query) -> Route | None:
+    def _plan(self, query: Query) -> Route | None:
         insight, load = self._insight, query.load
         replay = Replay(insight.experience, load)
         roadmap = Roadmap(query.starts, query.goals, self._checker_for(load).robot.continuous)
@@ -133,7 +110,8 @@ class Unified:
         self._add_proven(roadmap, load)
         novelty = NOVELTY_IN_PRACTICE if insight.practice else NOVELTY * bool(replay)
         failing = []
-        for path, risk in self._proposals(query, starts, replay):
+        spheres = replay.spheres(starts.joints, query.goals.joints)
+        for path, risk in self._proposer.propose(replace(query, starts=starts), spheres):
             conviction = replay.conviction(path) + (risk > DOOMED) * risk
             link = roadmap.add(path, partial(float, risk + novelty + conviction))
             if conviction:
@@ -151,7 +129,7 @@ class Unified:
             return None
         return Route(join(list(decision.actions)), decision.crosses_incorrect)
 
-    def _add_ways_back(self, roadmap: Roadmap, query: _Query) -> Ends:
+    def _add_ways_back(self, roadmap: Roadmap, query: Query) -> Ends:
         """Let a route first retrace the motion that missed; return where sampling may start."""
         start, way = query.starts.joints[0], self._way_back
         if not way or len(query.starts.joints) > 1 or np.abs(way[0] - start).max() > 0.05:
@@ -161,7 +139,7 @@ class Unified:
             edge = np.array([path[-1], waypoint])
             pinned = self._insight.pinned
             edge[1, list(pinned)] = start[list(pinned)]
-            if np.abs(edge[1] - edge[0]).max() > 0.05 and self._is_allowed(edge, query.load):
+            if np.abs(edge[1] - edge[0]).max() > 0.05 and self._proposer.allows(edge, query.load):
                 costs.append(costs[-1] + roadmap.add(edge)[1].cost)
                 path.append(edge[1])
         return Ends(np.array(path), np.array(costs))
@@ -180,90 +158,14 @@ class Unified:
             else:
                 continue
             moves_pinned = np.ptp(edge[:, list(self._insight.pinned)], axis=0).any()
-            if not moves_pinned and checker.edge_free(*edge) and self._is_allowed(edge, load):
+            if not moves_pinned and checker.edge_free(*edge) and self._proposer.allows(edge, load):
                 roadmap.add(edge, partial(self._proven_risk, edge, load, risk))
 
     def _proven_risk(self, edge: JointPath, load: Part | None, believed: float) -> float:
         """An edge that worked, though it is expected to fail, only just worked."""
         return believed + MARGINAL * (self._insight.risk(edge, load) > DOOMED)
 
-    def _proposals(
-        self, query: _Query, starts: Ends, replay: Replay
-    ) -> Iterator[tuple[JointPath, float]]:
-        """Yield sampled routes with their risks. Hypotheses that leave no route give way."""
-        insight, load, viable = self._insight, query.load, False
-        spheres = replay.spheres(starts.joints, query.goals.joints)
-        for ladder in insight.cautions(load, starts.joints, query.goals.joints):
-            for caution in ladder:
-                path = self._sample(query, starts, caution | spheres, squeeze=not viable)
-                if path is None:
-                    break
-                yield path, (risk := insight.risk(path, load))
-                viable = True
-                if risk < SAFE:
-                    return
-            if viable:
-                break
-        yield from self._by_trial(query, starts, spheres) if viable else ()
-        if (
-            not viable
-            and (path := self._sample(query, starts, Caution(), squeeze=True)) is not None
-        ):
-            yield path, insight.risk(path, load)
-
-    def _by_trial(
-        self, query: _Query, starts: Ends, spheres: Caution
-    ) -> Iterator[tuple[JointPath, float]]:
-        """Serve hypotheses that offer no cautions, by keeping away from each point they veto."""
-        ends = query.load, starts.joints, query.goals.joints
-        blind = [each for each in self._insight.hypotheses if not each.cautions(*ends)]
-        if not blind:
-            return
-        caution = spheres | next(self._insight.cautions(*ends))[0]
-        for _ in range(TRIALS):
-            if (path := self._sample(query, starts, caution)) is None:
-                return
-            yield path, self._insight.risk(path, query.load)
-            points = resample(path, TRIAL_SPACING)
-            vetoed = [q for q in points if any(h.risk(q[None], query.load) > 0.5 for h in blind)]
-            if not vetoed:
-                return
-            room = [np.linalg.norm(path[[0, -1]] - q, axis=1).min() for q in vetoed]
-            radii = (np.full(path.shape[1], 0.6 * max(each, 0.01)) for each in room)
-            caution |= Caution(keep_outs=tuple(map(KeepOut, vetoed, radii)))
-
-    def _sample(
-        self, query: _Query, starts: Ends, caution: Caution, squeeze: bool = False
-    ) -> JointPath | None:
-        """Return a route under `caution`; with `squeeze`, a tighter one where there is no other."""
-        checker = self._checker_for(query.load).replace(caution=caution)
-        path = self._draw(query, starts, checker)
-        if path is None and squeeze:
-            return self._draw(query, starts, checker.replace(clearance=TIGHT * checker.clearance))
-        return path
-
-    def _draw(self, query: _Query, starts: Ends, checker: Checker) -> JointPath | None:
-        for _ in range(3):  # a route that the exact model refused may be drawn again
-            path = find_route(
-                checker,
-                starts.joints,
-                query.goals.joints,
-                starts.costs,
-                query.goals.costs,
-                seed=int(self._random.integers(2**31)),
-                cancelled=query.cancelled,
-            )
-            if path is None:
-                break
-            path = ease(checker, path, self._insight.torque_bound(query.load))
-            if self._is_allowed(path, query.load):
-                return path
-        return None
-
-    def _is_allowed(self, path: JointPath, load: Part | None) -> bool:
-        return not any((*edge, load) in self._refused for edge in pairwise(map(key, path)))
-
-    def _on_lattice(self, query: _Query) -> Route | None:
+    def _on_lattice(self, query: Query) -> Route | None:
         """Return plain A-CMAX++'s route, if it has one that is not expected to fail."""
         experience = self._insight.experience
         if self._lattice is None:

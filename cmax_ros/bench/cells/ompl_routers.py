@@ -140,4 +140,6 @@ class Oracle(Replanner):
                 path = rrt_connect(checker, starts.joints[i], goals.joints[j])
                 if path is not None and length(path) + extra[i, j] < least:
                     best, least = path, length(path) + extra[i, j]
-        return None if best is None else Route(ease(checker, best, self._truth.torque_bound(load)))
+        return (
+            None if best is None else Route(ease(checker, best, self._truth.torque_bound(load))[0])
+        )
