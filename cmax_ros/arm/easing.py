@@ -9,7 +9,7 @@ import numpy as np
 from cmax_ros.arm.blending import blend
 from cmax_ros.arm.caution import TorqueBound
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.joint_paths import distances, length
+from cmax_ros.arm.joint_paths import distances, distinct, length
 from cmax_ros.arm.robot import Robot
 from cmax_ros.arm.timing import time_curve
 from cmax_ros.arrays import Array, JointPath
@@ -24,7 +24,7 @@ END_PRICE = 0.7  # s, likewise, on the straight lines at a stand: short moves ar
 
 def ease(checker: Checker, path: JointPath, load: TorqueBound) -> tuple[JointPath, float]:
     """Return the quickest of `path` and the variants that `checker` allows, and its price in s."""
-    if length(path) < 1e-6:
+    if len(path := distinct(path)) < 2:
         return path, 0.0
     choices = [path]
     if len(path) > 2:

@@ -15,6 +15,11 @@ def length(path: JointPath) -> float:
     return float(distances(path)[-1])
 
 
+def distinct(path: JointPath) -> JointPath:
+    """Return `path` without the rows that repeat the one before."""
+    return path[np.diff(distances(path), prepend=-1.0) > 1e-6]
+
+
 def resample(path: JointPath, spacing: float) -> JointPath:
     """Return evenly spaced points along `path`, ends included, at most `spacing` rad apart."""
     travelled = distances(path)

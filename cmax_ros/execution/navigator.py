@@ -8,7 +8,7 @@ import numpy as np
 
 from cmax_ros.arm import ik
 from cmax_ros.arm.exact import Collision
-from cmax_ros.arm.joint_paths import distances
+from cmax_ros.arm.joint_paths import distinct
 from cmax_ros.arm.routing import Ends, Foresighted, Route
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arrays import JointPath, Joints
@@ -143,7 +143,7 @@ class Navigator:
 
 def _leg(waypoints: JointPath, load: Part | None, at_stand: bool = False) -> Leg | None:
     """Return `waypoints` without repeats; None if they go nowhere."""
-    waypoints = waypoints[np.diff(distances(waypoints), prepend=-1.0) > 1e-6]
+    waypoints = distinct(waypoints)
     return Leg(waypoints, load, at_stand) if len(waypoints) > 1 else None
 
 
