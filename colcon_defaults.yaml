@@ -1,3 +1,4 @@
 # colcon does not look inside a package, so a build from this folder names both.
-build:
+build: &both
   base-paths: [., interfaces/cmax_msgs]
+list: *both

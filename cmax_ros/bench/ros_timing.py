@@ -2,6 +2,8 @@
 
 import math
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,13 +16,14 @@ import numpy as np
 import yaml
 from std_msgs.msg import Bool
 
+from cmax_ros.arm.description import load_robot
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.bench.harness import Bench, Results, Row, summarise
 from cmax_ros.errors import CmaxError
 from cmax_ros.execution.commands import straight
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.motion import Motion
-from cmax_ros.execution.profile import load_profile
+from cmax_ros.execution.profile import Profile, load_profile
 from cmax_ros.files import read_yaml
 from cmax_ros.ros.client import Client
 from cmax_ros.ros.driver import RosDriver
@@ -79,7 +82,7 @@ def stopping(trials: int) -> Row:
     """
     truth = {"jams": [{"joint": "panda_joint1", "range": [JAM, 2]}], "quirks": {"efforts": "none"}}
     delays = []
-    with _free_running(truth, 1.0) as (driver, executor):
+    with _free_running(truth) as (driver, executor):
         stop, stops = driver.stop, []
 
         def dated_stop() -> None:
@@ -105,30 +108,40 @@ def stopping(trials: int) -> Row:
 
 
 def fast_feedback(seconds: float) -> list[Row]:
-    """Return how the driver keeps up with a simulator that publishes 1,000 times a second."""
-    rate = Quirks().feedback_rate
-    with _free_running({}, 1000 / rate) as (driver, _):
-        times, began, used = [driver.read().time], time.monotonic(), time.process_time()
-        while time.monotonic() - began < seconds:
-            times.append(driver.read().time)
-        used = time.process_time() - used
+    """Return how the driver keeps up with a process that publishes 1,000 times a second."""
+    robot, settings = load_robot(), ExecutorParameters(feedback_timeout=5.0)
+    profile = Profile(trajectory_action="unserved", joint_states="joint_states")
+    command = [sys.executable, "-m", "cmax_ros.bench.fast_publisher", NAMESPACE, str(START_UP)]
+    with (
+        subprocess.Popen([*command, *robot.joint_names]) as publisher,
+        open_port("bench", NAMESPACE) as port,
+    ):
+        try:
+            driver = RosDriver(port, profile, robot, settings)
+            driver.connect(START_UP)
+            counts, began, used = [], time.monotonic(), time.process_time()
+            while time.monotonic() - began < seconds:
+                counts.append(driver.read().positions[0])
+            used = time.process_time() - used
+        finally:
+            publisher.terminate()
     figures = {
-        "joint states a second": (times[-1] - times[0]) * rate / seconds,
-        "readings a second": len(times) / seconds,
+        "joint states a second": float(counts[-1] - counts[0]) / seconds,
+        "readings a second": len(counts) / seconds,
         "% of a core": 100 * used / seconds,
     }
     return [Row("1 kHz feedback", "executor", value, unit=unit) for unit, value in figures.items()]
 
 
 @contextmanager
-def _free_running(truth: dict[str, Any], scale: float) -> Iterator[tuple[RosDriver, Executor]]:
+def _free_running(truth: dict[str, Any]) -> Iterator[tuple[RosDriver, Executor]]:
     """Yield a driver and an executor on a simulator node whose clock waits for no one."""
     scenario, settings = load_scenario("accurate_1"), ExecutorParameters()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cell.yaml")
         path.write_text(yaml.safe_dump(read_yaml(scenario.path) | {"simulation": truth}))
         arguments = Arguments(scenario=str(path), namespace=NAMESPACE)
-        *_, simulator = define_nodes(arguments, {"lockstep": False, "time_scale": scale})
+        *_, simulator = define_nodes(arguments, {"lockstep": False, "time_scale": 1.0})
         with start_nodes([simulator], "warn"), open_port("bench", NAMESPACE) as port:
             driver = RosDriver(port, load_profile("sim"), scenario.cell.robot, settings)
             driver.connect(START_UP)

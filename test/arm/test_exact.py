@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import combinations, product
 
 import arm_samples as samples
-import coal
 import numpy as np
 import pytest
 from arm_samples import READY
@@ -134,6 +133,8 @@ class Reference:
     """Distances by coal, on the URDF's own link poses."""
 
     def __init__(self, robot, obstacles):
+        coal = self.coal = pytest.importorskip("coal")  # pin's wheels for NumPy 1 lack it
+
         def solid(shape):
             points = coal.StdVec_Vec3s()
             points.extend(hulls(shape)[0][0])
@@ -152,6 +153,7 @@ class Reference:
         ]
 
     def distance(self, q):
+        coal = self.coal
         poses = {
             k: coal.Transform3s(p[:3, :3], p[:3, 3]) for k, p in self.robot.link_poses(q).items()
         }
