@@ -140,11 +140,15 @@ class Insight:
                 return bound
         if load is None:
             return TorqueBound(0.0, self._robot.effort)
-        if self._weights.get(load) is None:
-            self._weights[load] = self.weigh(self._carries(load))
-        weight = self._weights[load]
+        weight = self.weight(load)
         mass = weight.mass if weight and is_heavy(load, weight) else load.mass
         return TorqueBound(mass, self._robot.effort)
+
+    def weight(self, part: Part) -> Weight | None:
+        """Return what `part` has weighed when carried, if the driver's efforts tell it."""
+        if self._weights.get(part) is None:
+            self._weights[part] = self.weigh(self._carries(part))
+        return self._weights[part]
 
     def weigh(self, loaded: Sequence[Transition]) -> Weight | None:
         """Return the mass carried in `loaded`, if the driver's efforts tell it."""

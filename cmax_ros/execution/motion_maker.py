@@ -11,8 +11,8 @@ from cmax_ros.arm.caution import TorqueBound
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.easing import BLEND_CLEARANCE
 from cmax_ros.arm.exact import Collision
-from cmax_ros.arm.insight import SAFE, Insight
-from cmax_ros.arm.joint_paths import key
+from cmax_ros.arm.insight import SAFE, SPACING, Insight
+from cmax_ros.arm.joint_paths import key, resample
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.timing import time_curve
 from cmax_ros.arrays import JointPath
@@ -20,6 +20,7 @@ from cmax_ros.execution.motion import Motion
 from cmax_ros.execution.workspace import Workspace
 
 UNTRIED, WARY = 0.6, 0.35  # shares of the configured speed: before, and after, any failure
+CRAWL = 0.2  # likewise, where an overload is expected
 AT_STAND = 0.6  # a further share, on untried lines to and from a stand
 SWING = 0.015  # rad; a motion is not sped up beyond a tracking error that ranges this widely
 SLOWEST = 0.25  # share of the velocity limits; at this, error is not down to speed
@@ -91,7 +92,16 @@ class MotionMaker:
             return WARY * care  # unexplained, a motion is proven only at the pace it was tried
         if insight.experience.is_proven(leg.waypoints, leg.load):
             return 1.0 if leg.at_stand or self._is_roomy(leg) else UNTRIED
-        return (WARY if insight.experience.failed else UNTRIED) * care
+        if insight.steers and self._overloads(leg):
+            return CRAWL  # so that a miss comes where the overload begins, and can be backed out of
+        unweighed = insight.steers and leg.load and not (leg.at_stand or insight.weight(leg.load))
+        return (WARY if insight.experience.failed or unweighed else UNTRIED) * care
+
+    def _overloads(self, leg: Leg) -> bool:
+        """Return whether the arm could not hold still all along `leg`, with the load as weighed."""
+        robot, bound = self._workspace.cell.robot, self._insight.torque_bound(leg.load)
+        torques = robot.torques(resample(leg.waypoints, SPACING), payload=bound.payload)
+        return bool((np.abs(torques) > bound.limits).any())
 
     def _is_roomy(self, leg: Leg) -> bool:
         return self._checker(leg.load).first_blocked(leg.waypoints) is None

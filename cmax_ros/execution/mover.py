@@ -29,6 +29,7 @@ SAME_PLACE = 0.025  # rad; an arm this near to a waypoint is taken to be at it
 RESUMABLE = {Failure.REFLEX, Failure.DRIVER_FAULT, Failure.STALE_FEEDBACK, Failure.UNRESPONSIVE}
 REPORT_PERIOD = 0.025  # s between the rows of a report's carry path
 UNMOVED = 0.005  # rad
+RECOVERIES = 10  # in a row; backing out of an overload can trip the reflex again
 CORRECTIONS = 4
 CORRECTION_SECONDS = 0.3  # at full speed
 LARGEST_CORRECTION = 0.045  # rad
@@ -251,11 +252,12 @@ class Mover:
     def _recover(self, fault: TaskError) -> None:
         """Return once `fault` is cleared; raise it if nobody can clear it."""
         settings = self._settings
-        if fault.failure == Failure.REFLEX and not (settings.real or settings.wait_for_resume):
-            self._timed(self._arm.recover)  # a simulation with nobody to ask
-            return
-        while fault.failure in RESUMABLE and settings.wait_for_resume:
-            self._pause(fault)
+        unasked = 0 if settings.real else RECOVERIES  # a simulation with nobody to ask
+        while fault.failure in RESUMABLE:
+            if settings.wait_for_resume:
+                self._pause(fault)
+            elif fault.failure != Failure.REFLEX or (unasked := unasked - 1) < 0:
+                break
             try:
                 return self._timed(self._arm.recover)
             except TaskError as again:
