@@ -60,7 +60,7 @@ def test_an_accurate_cell_repeats_its_proven_motions_at_full_speed():
     assert report.cycles[-1].robot_seconds < 0.8 * report.cycles[0].robot_seconds
 
 
-@pytest.mark.parametrize("feedback", list(FEEDBACK)[:3])
+@pytest.mark.parametrize("feedback", [name for name in FEEDBACK if "spurious" not in name])
 @pytest.mark.parametrize("name", ["heavy_4", "hidden_1", "stuck_1"])
 def test_poor_feedback_still_finishes(name, feedback):
     report = run_in(name, 2, {"quirks": FEEDBACK[feedback]})

@@ -11,10 +11,10 @@ from cmax_ros.bench.harness import Bench, Results
 from cmax_ros.paths import cache, shipped
 
 FEEDBACK: dict[str, dict[str, Any]] = {
-    "efforts withheld": {"efforts": "none"},
-    "reflex stops": {"reflex": True},
     "noise and tracking error": {"noise": 0.005, "tracking_error": 0.01},
     "2% spurious misses": {"spurious_misses": 0.02},
+    "efforts withheld": {"efforts": "none"},
+    "reflex stops": {"reflex": True},
 }
 DRAWS = 5  # of each unexplained fault
 
