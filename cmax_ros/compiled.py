@@ -21,13 +21,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` on first use. It releases the GIL, so callbacks keep running."""
-    previous = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache("kernels") / _fingerprint(function.__module__))
+    config: Any = numba.config
+    previous = config.CACHE_DIR
+    config.CACHE_DIR = str(cache("kernels") / _fingerprint(function.__module__))
     try:
         compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
         return cast(Function, compiler(function))
     finally:
-        numba.config.CACHE_DIR = previous
+        config.CACHE_DIR = previous
 
 
 @functools.cache
