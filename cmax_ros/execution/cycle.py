@@ -122,7 +122,7 @@ class Cycle:
         """Bring the tool down onto the stand; after a miss, bring it back up and return False."""
         mover, navigator = self._mover, self._navigator
         if options.doubt:
-            mover.retest(f"every way to {phase} the part")
+            mover.link.retest(f"every way to {phase} the part")
         self._phase(phase)
         if (off_target := mover.align()) is None:
             self._entered = approach

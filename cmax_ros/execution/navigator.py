@@ -16,7 +16,6 @@ from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.learner import Learner
 from cmax_ros.execution.motion_maker import Leg, MotionMaker
 from cmax_ros.execution.mover import SAME_PLACE, Mover
-from cmax_ros.execution.supervision import Supervision
 
 MAX_REFUSALS = 50  # of routes in a row, by the exact model
 MAX_STEPS = 20_000  # edges in one cycle; an agent that needs more is lost
@@ -27,11 +26,9 @@ TIMED_DECISIONS = 10_000  # the newest
 class Navigator:
     """Plans and runs the motions of a task."""
 
-    def __init__(
-        self, mover: Mover, learner: Learner, maker: MotionMaker, supervision: Supervision
-    ) -> None:
+    def __init__(self, mover: Mover, learner: Learner, maker: MotionMaker) -> None:
         self.maker = maker
-        self._mover, self._learner, self._supervision = mover, learner, supervision
+        self._mover, self._learner, self._supervision = mover, learner, mover.link.supervision
         self.decision_seconds: deque[float] = deque(maxlen=TIMED_DECISIONS)
 
     def advance(self, goals: JointPath, then: Leg | None = None) -> bool:
@@ -57,7 +54,7 @@ class Navigator:
                 self._learner.router.refuse(start, end, leg.load)
                 continue
             if route.retries_failure:
-                mover.retest("the best one")
+                mover.link.retest("the best one")
             speed = self.maker.speed_of(leg)
             if mover.follow(motion, self.preparation(then)) and mover.last is not None:
                 self.maker.note_swing(leg, speed, mover.last.swing)
@@ -83,7 +80,7 @@ class Navigator:
         while not self.slide(way):
             sparing = self._sparing_line(line[-1]) if way is line else None
             if sparing is None:
-                self._mover.retest(what)
+                self._mover.link.retest(what)
             way = line if sparing is None else sparing
 
     def probe(self, shortfall: Joints) -> bool:

@@ -20,6 +20,7 @@ from cmax_ros.errors import Failure, InputError, TaskError
 from cmax_ros.execution.agents import RouterFactory, make_router, warm_up
 from cmax_ros.execution.cycle import Cycle
 from cmax_ros.execution.learner import Learner
+from cmax_ros.execution.link import Link
 from cmax_ros.execution.memory import Memory
 from cmax_ros.execution.motion import Arm
 from cmax_ros.execution.motion_maker import MotionMaker
@@ -67,9 +68,10 @@ class Task:
             observers,
         )
         warm_up(workspace, settings, router_factory)
-        self._mover = Mover(arm, cell.robot, self._learner, settings, self._supervision, observers)
+        link = Link(arm, settings, self._supervision, observers)
+        self._mover = Mover(link, cell.robot, self._learner, settings, observers)
         maker = MotionMaker(workspace, insight, settings.speed)
-        self._navigator = Navigator(self._mover, self._learner, maker, self._supervision)
+        self._navigator = Navigator(self._mover, self._learner, maker)
         self._cycle = Cycle(self._mover, self._navigator, insight, self._refresh, self._phase)
         self._stands = Stands(workspace, insight)
         self._number = 0  # of the running cycle
@@ -158,7 +160,7 @@ class Task:
     def forget(self) -> int:
         """Drop all experience, the memory's too, and return how many transitions that was."""
         with self._goal():
-            self._mover.control.forget()
+            self._mover.corrections.learned.forget()
             return self._learner.forget()
 
     def set_obstacles(self, obstacles: Sequence[Shape]) -> None:
@@ -256,6 +258,7 @@ class Task:
             cycle.success = True
             self._learner.finish_cycle()
         finally:
+            cycle.planning_seconds = mover.link.take_wait()
             cycle.robot_seconds = mover.state.time - began
             for observer in self._observers:
                 observer.cycle_ended(self._number, cycle)

@@ -12,13 +12,11 @@ class Belief:
 
     failures: float = 0.0
     successes: float = 0.0
-    failed_last: bool = False
     updated: int = 0  # when it was last attempted, on the caller's count
 
     def update(self, failed: bool, now: int = 0) -> None:
         self.failures = MEMORY * self.failures + failed
         self.successes = MEMORY * self.successes + (not failed)
-        self.failed_last = failed
         self.updated = now
 
     def risk(self, prior: float = 0.0) -> float:
