@@ -99,10 +99,18 @@ def test_a_fault_waits_for_resume_and_the_robot_may_come_from_its_topic(tmp_path
 def test_a_blocked_arm_never_reports_its_goal_reached(tmp_path):
     with real_cell(tmp_path) as (seen, arm):
         arm.limit = blocked(1, HOME[1] + 0.05)
-        report = seen.client.move_to(HOME + np.array([1, 0.4, 0, 0, 0, 0, 0])).result(LONG)
+        goal = seen.client.move_to(HOME + np.array([1, 0.4, 0, 0, 0, 0, 0]))
+        paused = next((each.fault for each in goal.feedback() if each.fault), None)
+        if paused:  # with no route left, a real arm waits for `resume`
+            goal.cancel()
+        report = goal.result(LONG)
         seen.until(lambda: seen.incorrect_sets[-1].total_count and not arm.moving)
         np.testing.assert_allclose(arm.target, arm.positions, atol=5e-3)
-    assert report.error_code in (Failure.BUDGET_SPENT, Failure.NO_ROUTE)
+    assert not report.success
+    assert (paused.failure if paused else report.error_code) in (
+        Failure.BUDGET_SPENT,
+        Failure.NO_ROUTE,
+    )
 
 
 def test_a_simulation_and_a_real_arm_share_a_domain_and_never_meet():
