@@ -182,10 +182,9 @@ class Insight:
                 since = min(r.belief.updated for r in records if r.transition in left)
                 lately, left = explain(self._explanations, left, self.experience.successes(since))
                 fitted += lately
+            if left:
+                fitted.append(Unexplained(self._robot, left, successes))
             if not any(isinstance(each, Overloaded) for each in fitted):
                 fitted += filter(None, [weighed_overload(self._robot, successes)])
-            if left:
-                unexplained = Unexplained(self._robot, left, successes)
-                fitted.insert(0 if 2 * len(left) > len(failures) else len(fitted), unexplained)
             self._fitted = fitted
         return self._fitted

@@ -15,7 +15,7 @@ from cmax_ros.arm.insight import SAFE, SPACING, Insight
 from cmax_ros.arm.joint_paths import key, resample
 from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.timing import time_curve
-from cmax_ros.arrays import JointPath
+from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.execution.motion import Motion
 from cmax_ros.execution.workspace import Workspace
 
@@ -24,6 +24,7 @@ CRAWL = 0.2  # likewise, where an overload is expected
 AT_STAND = 0.6  # a further share, on untried lines to and from a stand
 SWING = 0.015  # rad; a motion is not sped up beyond a tracking error that ranges this widely
 SLOWEST = 0.25  # share of the velocity limits; at this, error is not down to speed
+FIRST_STEP, WAY_CLEAR = 0.02, 0.15  # rad by which an arm in contact must be free, and clear
 KEPT = 64  # motions
 
 
@@ -69,6 +70,29 @@ class MotionMaker:
         return self._timed(
             leg, curve, speed, round(bound.payload, 1), limits, tuple(insight.pinned)
         )
+
+    def way_clear(self, start: Joints, load: Part | None) -> Motion | None:
+        """Return a short crawl that frees an arm resting against the scene; None if there is none.
+
+        It begins in contact, so the exact model cannot pass it. It ends where the arm is clear.
+        """
+        if self._workspace.collision(start, load, at_stand=False) is None:
+            return None
+        checker, pinned = self._checker(load), tuple(self._insight.pinned)
+        ways = np.random.default_rng(0).normal(size=(2000, len(start)))
+        ways[:, pinned] = 0.0
+        ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+        touching = checker.replace(clearance=0.0, upright=None)
+        ways = ways[touching.free_each(start + FIRST_STEP * ways, start + WAY_CLEAR * ways)]
+        ends = (start + WAY_CLEAR * ways)[checker.free_each(start + WAY_CLEAR * ways)]
+        if not len(ends):
+            return None
+        robot, bound = checker.robot, self._insight.torque_bound(load)
+        strain = np.abs(robot.torques(ends, payload=bound.payload) / bound.limits).max(axis=1)
+        leg = Leg(np.array([start, ends[strain.argmin()]]), load, at_stand=True)
+        curve = blend(leg.waypoints, lambda *_: False)
+        speed = CRAWL * self._speed
+        return self._time(leg, curve, speed, bound.payload, tuple(bound.limits), pinned)
 
     def note_swing(self, leg: Leg, speed: float, swing: float) -> None:
         """Learn how fast the arm can follow, from its tracking error's `swing` at `speed`.

@@ -37,6 +37,11 @@ class Navigator:
         if mover.report.steps > MAX_STEPS:
             raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_STEPS} steps")
         mover.check_payload()
+        missed = mover.last is not None and mover.last.missed
+        if missed and (way := self.maker.way_clear(self._start(), mover.load)):
+            mover.link.retest("moving an arm that could not back off")
+            mover.follow(way)
+            return True
         for _ in range(MAX_REFUSALS):
             began = time.perf_counter()
             route = self._route(self._start(), goals, mover.load)

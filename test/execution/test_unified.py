@@ -116,3 +116,10 @@ def test_a_joint_stuck_within_xi_of_its_command_is_found_by_a_probe():
     [cycle] = (report := run_scenario(stuck)).cycles
     assert report.diagnosis[0].joint == "panda_joint1"
     assert np.abs(np.subtract(cycle.misses[0].predicted, cycle.misses[0].start)).max() < 0.11
+
+
+def test_a_wrist_that_sagged_onto_the_scene_is_freed():
+    recorder = Recorder()
+    report = run_in("weak_3", 1, {"quirks": {"efforts": "none"}}, observers=[recorder])
+    (_, carry), (freeing, _) = recorder.motions[3:5]
+    assert report.success and carry.missed and length(freeing.waypoints) == pytest.approx(0.15)
