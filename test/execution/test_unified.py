@@ -40,7 +40,7 @@ def test_each_fault_is_named_and_not_met_again_even_after_a_restart(name, cause,
 
 
 def test_an_overload_on_the_direct_route_is_weighed_and_spares_the_empty_arm():
-    """Field report 3: an undeclared mass saturates a joint, and a tucked route works."""
+    """An undeclared mass saturates a joint, and a tucked route works."""
     with task_in("heavy_4") as (task, _):
         report = task.pick_place(2)
         [failure] = task.incorrect
