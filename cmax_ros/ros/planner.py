@@ -1,5 +1,6 @@
 """The planner node: serves the public actions and services with one `Task`."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from cmax_ros.ros.remote_arm import RemoteArm
 from cmax_ros.ros.settings import PlannerParameters
 
 WATCH_PERIOD = 0.05  # s
+DISCOVERY = 3.5  # s; a peer whose first answer was lost announces itself again within 3 s
 
 
 class PlannerNode(CellNode[PlannerParameters]):
@@ -33,7 +35,7 @@ class PlannerNode(CellNode[PlannerParameters]):
 
     def __init__(self, context: Context | None = None, **options: Any) -> None:
         super().__init__("planner", PlannerParameters, context, **options)
-        port = self.port("arm")
+        port, discovered = self.port("arm"), time.monotonic() + DISCOVERY
         cell = self.load(port).cell
         self._robot = cell.robot
         self._progress = Progress(self, cell.robot.joint_names)
@@ -53,6 +55,7 @@ class PlannerNode(CellNode[PlannerParameters]):
                 self.settings.move_group_namespace,
             )
         arm.connect()
+        port.wait(self._has_twin, discovered - time.monotonic())
         self._refuse_twin()
         self._serve()
 
@@ -100,8 +103,11 @@ class PlannerNode(CellNode[PlannerParameters]):
             return None
         return Memory(path or default_path(self._robot), self._robot, real)
 
+    def _has_twin(self) -> bool:
+        return bool(self.count_publishers("incorrect_set") > 1)
+
     def _refuse_twin(self) -> None:
-        if self.count_publishers("incorrect_set") > 1:
+        if self._has_twin():
             raise InputError(
                 f"another planner is running in {self.get_namespace()}: stop it, or choose "
                 "another namespace or ROS_DOMAIN_ID"
@@ -130,9 +136,11 @@ class PlannerNode(CellNode[PlannerParameters]):
             self.get_logger().info(f"Waiting for a goal on {self.get_namespace()}/pick_place")
 
     def _pick_place(self, request: PickPlace.Goal) -> Report:
+        self._refuse_twin()
         return self._task.pick_place(**pick_place_arguments(request))
 
     def _move_to(self, request: MoveTo.Goal) -> Report:
+        self._refuse_twin()
         return self._task.move_to(move_target(request, len(self._robot.joint_names)))
 
     async def _execute(self, action: Any, job: Callable[[Any], Report], goal: Any) -> Any:
