@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cmax_ros.arm.description import RobotFiles, load_robot
-from cmax_ros.arm.packages import resolve
+from cmax_ros.arm.description.packages import resolve
+from cmax_ros.arm.loader import RobotFiles, load_robot
 from cmax_ros.errors import InputError
 
 READY = np.array([0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785])  # of the Panda

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.blending import blend
-from cmax_ros.arm.caution import TorqueBound
+from cmax_ros.arm.collision.constraints import TorqueBound
 from cmax_ros.arm.scenario import load_scenario
-from cmax_ros.arm.timing import time_curve
+from cmax_ros.arm.trajectory.blending import blend
+from cmax_ros.arm.trajectory.timing import time_curve
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.executor_settings import ExecutorSettings
 from cmax_ros.execution.motion import Motion

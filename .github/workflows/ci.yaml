@@ -54,7 +54,7 @@ jobs:
           .venv/bin/python -c "import moveit.core"  # or a skip would pass for success
           cd src/cmax_ros
           PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ../../.venv/bin/python -m pytest -rs -p pytest_timeout \
-            test/arm/test_exact.py test/ros/test_planning_scene.py test/ros/test_driver.py
+            test/arm/exact test/ros/planner/test_planning_scene.py test/ros/executor
       - name: ros2 launch finishes the task
         run: |
           source install/setup.bash

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Shape
 
 
 @dataclass(frozen=True, eq=False)

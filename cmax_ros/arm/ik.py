@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath, Joints, Pose
 from cmax_ros.compiled import kernel
 

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cmax_ros.arm.caution import Caution
 from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.collision.constraints import Caution
 from cmax_ros.arm.collision.sampler import warm_up
-from cmax_ros.arm.joint_paths import key
-from cmax_ros.arm.lattice import Lattice
-from cmax_ros.arm.lattice_goal import Goal, Knowledge
-from cmax_ros.arm.lattice_settings import LatticeSettings
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.geometry.joint_paths import key
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.lattice.cells import Lattice
+from cmax_ros.arm.lattice.goal import Goal, Knowledge
+from cmax_ros.arm.lattice.settings import LatticeSettings
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.routing import Route
-from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import InputError

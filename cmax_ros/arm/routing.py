@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, JointPath, Joints
 

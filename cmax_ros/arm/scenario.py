@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field, StrictBool
 
-from cmax_ros.arm.description import RobotFiles, load_robot
-from cmax_ros.arm.packages import resolve
-from cmax_ros.arm.poses import tool_down
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.scene import Extents, Placement, Point, load_scene, parse_obstacles
-from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.description.packages import resolve
+from cmax_ros.arm.geometry.poses import tool_down
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.loader import RobotFiles, load_robot
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.scene.obstacles import Extents, Placement, Point, load_scene, parse_obstacles
 from cmax_ros.arrays import Joints, Pose
 from cmax_ros.errors import InputError
 from cmax_ros.files import Number, Strict, parse, read_yaml, unknown

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arrays import Array, Joints
 
 CLEAR_ERROR = 0.025  # rad; more than noise and ordinary tracking error

@@ -19,14 +19,18 @@ class Benchmark(NamedTuple):
 
 
 BENCHMARKS = {
-    "sweep": Benchmark("sweep", "The lattice agents' step, δ, K and α floor"),
+    "sweep": Benchmark("cells.sweep", "The lattice agents' step, δ, K and α floor"),
     "cells": Benchmark("cells.folder", "Every agent on the shipped cells, or DIR's", "optional"),
     "fresh-cells": Benchmark("cells.fresh", "The same on new draws, kept in DIR", "optional"),
     "adverse-cells": Benchmark("cells.adverse", "Poor feedback, and faults with no explanation"),
-    "features": Benchmark("features", "Start-up, IK, runs and plots, at two sizes"),
-    "soak": Benchmark("soak", "Memory use and decision time over 2,000 cycles"),
-    "speed": Benchmark("speed", "Edge checks against PyBullet, and the search against heapq"),
-    "ros": Benchmark("ros_timing", "Waits for the planner, time to stop, and 1 kHz, over ROS 2"),
+    "features": Benchmark("speed.features", "Start-up, IK, runs and plots, at two sizes"),
+    "soak": Benchmark("speed.soak", "Memory use and decision time over 2,000 cycles"),
+    "speed": Benchmark(
+        "speed.checker", "Edge checks against PyBullet, and the search against heapq"
+    ),
+    "ros": Benchmark(
+        "speed.ros_timing", "Waits for the planner, time to stop, and 1 kHz, over ROS 2"
+    ),
     "motionbenchmaker": Benchmark(
         "motionbenchmaker", "The public planning problems in DIR, against OMPL", folder="required"
     ),

@@ -9,9 +9,9 @@ import typer
 from cmax_ros.errors import CmaxError, InputError, TaskError
 
 if TYPE_CHECKING:
+    from cmax_ros.execution.checks.driver import Check
     from cmax_ros.execution.executor_settings import ExecutorSettings
-    from cmax_ros.execution.preflight import Check
-    from cmax_ros.execution.workspace import Workspace
+    from cmax_ros.execution.task.workspace import Workspace
 
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -35,10 +35,10 @@ def check(
 ) -> None:
     """Check a scenario, or a live driver for its robot. Nothing moves without --move."""
     from cmax_ros.arm.scenario import load_scenario
-    from cmax_ros.execution.cell_checks import check_cell
+    from cmax_ros.execution.checks.cell import check_cell
     from cmax_ros.execution.executor_settings import ExecutorSettings
+    from cmax_ros.execution.task.workspace import Workspace
     from cmax_ros.execution.task_settings import TaskSettings
-    from cmax_ros.execution.workspace import Workspace
     from cmax_ros.files import parse
     from cmax_ros.sim.truth import hidden_shapes, read_truth
 
@@ -70,12 +70,12 @@ def _show(checks: Iterator["Check"], error: type[CmaxError]) -> None:
 def _check_driver(
     name: str, simulate: bool, workspace: "Workspace", settings: "ExecutorSettings", move: bool
 ) -> Iterator["Check"]:
-    from cmax_ros.execution.preflight import Check, check_driver
+    from cmax_ros.execution.checks.driver import Check, check_driver
     from cmax_ros.ros.isolation import select_profile
 
     profile = select_profile(name, simulate)
     try:
-        from cmax_ros.ros.driver import connect
+        from cmax_ros.ros.executor.driver import connect
     except ImportError as error:
         raise InputError(f"--driver needs ROS 2 ({error}): see docs/install.md") from error
     try:

@@ -121,7 +121,7 @@ def _in_process(
 
     options = {}
     if settings.agent not in AGENTS:
-        from cmax_ros.bench.baselines import baseline
+        from cmax_ros.bench.cells.baselines import baseline
 
         options = baseline(settings.agent, scenario)
     with ExitStack() as stack:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.errors import Failure, TaskError

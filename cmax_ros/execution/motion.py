@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, JointPath, Joints

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cmax_ros.arm.lattice_settings import LatticeSettings
+from cmax_ros.arm.lattice.settings import LatticeSettings
 from cmax_ros.errors import InputError
 
 AGENTS = ("unified", "acmaxpp", "cmaxpp", "cmax", "rtaa")

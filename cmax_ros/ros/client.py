@@ -12,7 +12,7 @@ from cmax_msgs.action import MoveTo, PickPlace
 from rclpy.action import ActionClient
 from std_srvs.srv import Trigger
 
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.errors import CmaxError, Failure, TaskError
 from cmax_ros.execution.report import CycleReport, Report
 from cmax_ros.ros.port import Port, open_port

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.motion import ArmState, Motion, Outcome
 

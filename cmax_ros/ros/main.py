@@ -50,7 +50,7 @@ def run(name: str) -> NoReturn:
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     logging.getLogger("cmax_ros").addHandler(_ToRos(get_logger(name)))
-    module = importlib.import_module(f"cmax_ros.ros.{name}")
+    module = importlib.import_module(f"cmax_ros.ros.{name}.node")
     try:
         status = _spin(getattr(module, f"{name.title()}Node")())
     except CmaxError as error:

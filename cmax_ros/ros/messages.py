@@ -6,8 +6,8 @@ from typing import Any
 import cmax_msgs.msg as msg
 import numpy as np
 
-from cmax_ros.arm.poses import from_quaternion, tool_down
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.poses import from_quaternion, tool_down
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, Joints, Pose
 from cmax_ros.errors import InputError

@@ -13,9 +13,9 @@ from cmax_ros.execution.report import Report
 from cmax_ros.execution.task_settings import TaskSettings
 from cmax_ros.ros.client import Client, Goal
 from cmax_ros.ros.nodes import Arguments, define_nodes, local_discovery
+from cmax_ros.ros.planner.relay import listen
 from cmax_ros.ros.port import open_port
 from cmax_ros.ros.processes import NodeProcess, first_failure, interruption, start_nodes
-from cmax_ros.ros.relay import listen
 from cmax_ros.ros.settings import NAMESPACE, PATIENCE
 
 POLL = 0.05  # s

@@ -11,7 +11,7 @@ from scipy.interpolate import CubicHermiteSpline
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.commands import rows_at
 from cmax_ros.execution.driver import GoalState
-from cmax_ros.execution.feedback import unwrap
+from cmax_ros.execution.executor.feedback import unwrap
 from cmax_ros.sim.motors import STEP
 from cmax_ros.sim.quirks import Quirks
 from cmax_ros.sim.sensors import Feedback, Sensors

@@ -3,7 +3,7 @@
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import GoalState, Reading
-from cmax_ros.execution.feedback import unwrap
+from cmax_ros.execution.executor.feedback import unwrap
 from cmax_ros.sim.controller import Controller, Tolerances
 from cmax_ros.sim.quirks import Quirks
 from cmax_ros.sim.world import World

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cmax_ros.arm.exact.bodies import RobotBody, pybullet
-from cmax_ros.arm.poses import from_quaternion, quaternion, tool_down
+from cmax_ros.arm.geometry.poses import from_quaternion, quaternion, tool_down
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import Array, Pose
 

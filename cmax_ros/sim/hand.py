@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cmax_ros.arm.description.gripper import Gripper
 from cmax_ros.arm.exact.bodies import RobotBody, pybullet
-from cmax_ros.arm.gripper import Gripper
 from cmax_ros.arrays import Array
 from cmax_ros.sim.feeder import Feeder
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cmax_ros.arm.exact.bodies import RobotBody, pybullet
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.sim.truth import Truth
 

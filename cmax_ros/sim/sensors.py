@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cmax_ros.arrays import Joints
-from cmax_ros.execution.feedback import unwrap
+from cmax_ros.execution.executor.feedback import unwrap
 from cmax_ros.sim.quirks import Quirks
 from cmax_ros.sim.world import World
 

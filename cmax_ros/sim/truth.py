@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, field_validator
 
+from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.scene import Point, parse_obstacles
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.scene.obstacles import Point, parse_obstacles
 from cmax_ros.errors import InputError
 from cmax_ros.files import Number, Positive, Strict, parse, unknown
 from cmax_ros.sim.quirks import Quirks, preset

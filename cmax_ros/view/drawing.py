@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cmax_ros.arm.meshes import triangles
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.geometry.meshes import triangles
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.scenario import Cell
-from cmax_ros.arm.shapes import Part, Shape
 from cmax_ros.arrays import Array, JointPath, Pose
 from cmax_ros.view import figures
 from cmax_ros.view.figures import Colour, Dots, Layer, Lines, Solid

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arrays import Array
 
 Colour = tuple[float, float, float]  # red, green and blue, from 0 to 1

@@ -5,9 +5,9 @@ from html import escape
 import numpy as np
 import viser
 
-from cmax_ros.arm.meshes import triangles
-from cmax_ros.arm.poses import quaternion
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.geometry.meshes import triangles
+from cmax_ros.arm.geometry.poses import quaternion
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.view import drawing
 from cmax_ros.view.figures import LEGEND, Colour, Figure, Layer, Lines, Solid
 from cmax_ros.view.picture import LAYERS, Picture

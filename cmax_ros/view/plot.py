@@ -10,8 +10,8 @@ from matplotlib.figure import SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.shapes import Shape
 from cmax_ros.arrays import JointPath
 from cmax_ros.execution.report import Report
 from cmax_ros.view import drawing, figures

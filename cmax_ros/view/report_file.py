@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import from_json
 
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.errors import InputError
 from cmax_ros.execution.report import CycleReport, Report
 from cmax_ros.files import parse, read_text

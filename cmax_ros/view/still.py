@@ -9,7 +9,7 @@ from scipy.ndimage import laplace
 from scipy.spatial import ConvexHull
 
 from cmax_ros.arm.exact.bodies import pybullet
-from cmax_ros.arm.meshes import triangles
+from cmax_ros.arm.geometry.meshes import triangles
 from cmax_ros.arrays import Array
 from cmax_ros.view.drawing import FIELD_OF_VIEW
 from cmax_ros.view.figures import TEXT, Dots, Figure, Lines, Solid

@@ -4,7 +4,7 @@ import pytest
 from arm_samples import READY
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.poses import from_rpy, tool_down
+from cmax_ros.arm.geometry.poses import from_rpy, tool_down
 
 DOWN = tool_down((0.45, 0.2, 0.2), 0.3)
 

@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("sklearn")
 
 from cmax_ros.arm.scenario import load_scenario
-from cmax_ros.bench.static_cell import StaticCell, attempt
+from cmax_ros.bench.cells.static_cell import StaticCell, attempt
 from cmax_ros.bench.thesis.arm_baselines import ROUTERS, true_model
 from cmax_ros.execution.task_settings import TaskSettings
 

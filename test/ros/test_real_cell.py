@@ -14,7 +14,7 @@ from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.memory import Memory, default_path
 from cmax_ros.execution.profile import Profile, load_profile
 from cmax_ros.ros.client import Client
-from cmax_ros.ros.driver import RosDriver, connect
+from cmax_ros.ros.executor.driver import RosDriver, connect
 from cmax_ros.ros.port import LATCHED
 from cmax_ros.ros.settings import ExecutorParameters
 

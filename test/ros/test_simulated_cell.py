@@ -16,7 +16,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
-from cmax_ros.arm.poses import from_quaternion
+from cmax_ros.arm.geometry.poses import from_quaternion
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.errors import Failure, InputError
 from cmax_ros.execution.memory import Memory

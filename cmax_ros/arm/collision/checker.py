@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmax_ros.arm.caution import Caution
-from cmax_ros.arm.collision import edges, tables
-from cmax_ros.arm.collision.arm_tables import arm_tables
-from cmax_ros.arm.collision.edges import move_is_free
-from cmax_ros.arm.collision.scene_tables import scene_tables
-from cmax_ros.arm.collision.tables import FREE, Handle, per_joint, table
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.collision.constraints import Caution
+from cmax_ros.arm.collision.kernels import edges, layout
+from cmax_ros.arm.collision.kernels.edges import move_is_free
+from cmax_ros.arm.collision.kernels.layout import FREE, Handle, per_joint, table
+from cmax_ros.arm.collision.tables.arm import arm_tables
+from cmax_ros.arm.collision.tables.scene import scene_tables
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.errors import InputError
 
@@ -25,12 +25,12 @@ __all__ = ["Checker", "Upright", "move_is_free"]
 PIN_TOLERANCE = 0.01  # rad; readings of a joint that stays put differ by less
 _LIMIT_TOLERANCE = 1e-6  # rad
 _REASONS = {
-    tables.LIMIT: "a joint is outside its limits",
-    tables.KEEP_OUT: "it is too close to a motion that failed",
-    tables.TORQUE: "it needs too much torque",
-    tables.TILT: "the part is not upright",
-    tables.SCENE: "the arm or its part is too close to an obstacle",
-    tables.SELF: "the arm is too close to itself or its part",
+    layout.LIMIT: "a joint is outside its limits",
+    layout.KEEP_OUT: "it is too close to a motion that failed",
+    layout.TORQUE: "it needs too much torque",
+    layout.TILT: "the part is not upright",
+    layout.SCENE: "the arm or its part is too close to an obstacle",
+    layout.SELF: "the arm is too close to itself or its part",
 }
 
 
@@ -67,7 +67,7 @@ class Checker:
             **scene_tables(tuple(self.obstacles), tuple(self.caution.obstacles)),
         }
         contents |= self._rule_tables(first_body=2 if self._shoulder_is_safe(contents) else 1)
-        object.__setattr__(self, "compiled", tables.pack(edges.kernel_address(), contents))
+        object.__setattr__(self, "compiled", layout.pack(edges.kernel_address(), contents))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy by building anew: a handle holds an address that is valid in one process only."""
@@ -115,12 +115,12 @@ class Checker:
         and yet never touch: they are then that close by design.
         """
         shoulder = contents | {
-            "joints": contents["joints"][: tables.LAYOUT["joints"].itemsize],
-            "bodies": contents["bodies"][: 2 * tables.LAYOUT["bodies"].itemsize],
+            "joints": contents["joints"][: layout.LAYOUT["joints"].itemsize],
+            "bodies": contents["bodies"][: 2 * layout.LAYOUT["bodies"].itemsize],
             "body_pairs": b"",
-            "rules": tables.rule_table(self.clearance, self.robot.chain.tool),
+            "rules": layout.rule_table(self.clearance, self.robot.chain.tool),
         }
-        handle, robot = tables.pack(edges.kernel_address(), shoulder), self.robot
+        handle, robot = layout.pack(edges.kernel_address(), shoulder), self.robot
         travel = (-math.pi, math.pi) if robot.continuous[0] else (robot.lower[0], robot.upper[0])
         lower, upper = np.array(travel)[:, None]
         if edges.verdict(handle, lower, upper, 2.0) == FREE:
@@ -140,7 +140,7 @@ class Checker:
         bounds = [(bound.payload, per_joint(bound.limits)) for bound in caution.torque_bounds]
         keep_outs = [(per_joint(k.centre), per_joint(1 / k.radii)) for k in caution.keep_outs]
         return {
-            "rules": tables.rule_table(self.clearance, self.robot.chain.tool, first_body, *cone),
+            "rules": layout.rule_table(self.clearance, self.robot.chain.tool, first_body, *cone),
             "limits": limits.T.tobytes(),
             "torque_bounds": table("torque_bounds", bounds),
             "keep_outs": table("keep_outs", keep_outs),

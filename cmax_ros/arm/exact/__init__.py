@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from cmax_ros.arm.exact.model import Collision, ExactModel
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.files import unknown
 
 __all__ = ["MODELS", "Collision", "ExactModel", "make_model"]

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from cmax_ros.arm.exact.plain_urdf import plain_urdf
-from cmax_ros.arm.meshes import hulls
-from cmax_ros.arm.poses import quaternion
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.geometry.meshes import hulls
+from cmax_ros.arm.geometry.poses import quaternion
+from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from cmax_ros.arm.exact.bodies import load_body, load_piece, pybullet
 from cmax_ros.arm.exact.model import PART, RESOLUTION, RESTING, ExactModel, levers
 from cmax_ros.arm.exact.pairs import Pairs, Solid
-from cmax_ros.arm.meshes import hulls
-from cmax_ros.arm.poses import quaternion
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.geometry.meshes import hulls
+from cmax_ros.arm.geometry.poses import quaternion
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, Joints
 
 _MARGIN = 0.001  # m that PyBullet adds around the meshes of a URDF

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from cmax_ros.arm.meshes import hulls
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.geometry.meshes import hulls
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath, Joints
 
 RESOLUTION = 0.002  # m; no point of the arm moves farther than this unchecked

@@ -9,13 +9,13 @@ import numpy as np
 
 from cmax_ros.arm.exact.model import PART, RESOLUTION, RESTING, ExactModel, levers
 from cmax_ros.arm.exact.plain_urdf import plain_urdf
-from cmax_ros.arm.meshes import triangles
-from cmax_ros.arm.poses import quaternion
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part, Shape
-from cmax_ros.arm.stored import stored
+from cmax_ros.arm.geometry.meshes import triangles
+from cmax_ros.arm.geometry.poses import quaternion
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import InputError
+from cmax_ros.stored import stored
 
 try:
     from geometry_msgs.msg import Point, Pose, Quaternion

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arrays import Array, Joints
 
 

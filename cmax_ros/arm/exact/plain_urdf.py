@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 from pinocchio.rpy import matrixToRpy
 
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Shape
-from cmax_ros.arm.stored import digest, stored
-from cmax_ros.arm.tree import Body
+from cmax_ros.arm.description.tree import Body
+from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Pose
+from cmax_ros.stored import digest, stored
 
 _TOKEN_MASS = 0.01  # kg, for a joint that would otherwise move nothing
 _TOKEN_GYRATION = 0.03  # m, for a link whose inertia is missing or impossible

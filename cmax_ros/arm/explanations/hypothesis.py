@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from cmax_ros.arm.caution import Caution, TorqueBound
+from cmax_ros.arm.collision.constraints import Caution, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath
 from cmax_ros.planning.explanation import Explanation

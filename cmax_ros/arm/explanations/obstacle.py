@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from cmax_ros.arm.caution import Caution
+from cmax_ros.arm.collision.constraints import Caution
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.stuck_joint import motionless_joint
 from cmax_ros.arm.explanations.surface import Surface
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Miss, Transition
 from cmax_ros.arrays import Array, Indices, JointPath, Mask
 

@@ -16,8 +16,8 @@ from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
 from cmax_ros.arm.explanations.stuck_joint import motionless_joint
 from cmax_ros.arm.explanations.weighing import Demand, Scales, demands, is_heavy
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Samples, Transition
 from cmax_ros.arrays import Array
 

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import expit
 
-from cmax_ros.arm.caution import Caution, TorqueBound
+from cmax_ros.arm.collision.constraints import Caution, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.weighing import Demand
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath
 
 SOFTNESS = 0.015  # of a limit

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmax_ros.arm.caution import Caution
+from cmax_ros.arm.collision.constraints import Caution
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath
 

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from cmax_ros.arm.meshes import hulls
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part, Shape
+from cmax_ros.arm.geometry.meshes import hulls
+from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, Indices, JointPath, Joints
 from cmax_ros.compiled import kernel
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array
 

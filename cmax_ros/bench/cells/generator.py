@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import yaml
 
-from cmax_ros.arm.caution import Caution
+from cmax_ros.arm.belief.fault_model import SPACING, Insight
+from cmax_ros.arm.collision.constraints import Caution
 from cmax_ros.arm.collision.sampler import find_route
-from cmax_ros.arm.insight import SPACING, Insight
-from cmax_ros.arm.joint_paths import resample
+from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.scenario import Scenario, load_scenario
 from cmax_ros.arrays import JointPath
 from cmax_ros.bench.cells.truth import KnownFaults
-from cmax_ros.execution.stands import Stands
+from cmax_ros.execution.task.stations import Stands
+from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings
-from cmax_ros.execution.workspace import Workspace
 
 FAMILIES = (
     *("heavy", "hidden", "stuck", "weak", "accurate"),

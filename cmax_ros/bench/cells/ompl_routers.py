@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.easing import ease
-from cmax_ros.arm.joint_paths import key, length
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.geometry.joint_paths import key, length
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.routing import Ends, Route
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.trajectory.reshaping import ease
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.bench.cells.truth import KnownFaults

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cmax_ros.arm.joint_paths import length
+from cmax_ros.arm.geometry.joint_paths import length
 from cmax_ros.arm.scenario import Scenario, load_scenario
-from cmax_ros.bench.baselines import baseline
+from cmax_ros.bench.cells.baselines import baseline
 from cmax_ros.bench.cells.ompl_routers import Oracle
 from cmax_ros.bench.cells.truth import KnownFaults
 from cmax_ros.execution.memory import Memory

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cmax_ros.arm.caution import Caution, TorqueBound
 from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.collision.constraints import Caution, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations import Hypothesis
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.shapes import Part
 from cmax_ros.arrays import JointPath
 from cmax_ros.sim.truth import hidden_shapes, read_truth
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from cmax_ros.arm.joint_paths import resample
+from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.scenario import Scenario, load_scenario
 from cmax_ros.arrays import JointPath
 from cmax_ros.bench.cells.generator import Document, draw, routes

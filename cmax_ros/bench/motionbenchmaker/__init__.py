@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cmax_ros.arm.joint_paths import length, resample
+from cmax_ros.arm.geometry.joint_paths import length, resample
 from cmax_ros.arrays import JointPath
-from cmax_ros.bench.bullet_checker import BulletChecker
 from cmax_ros.bench.harness import Bench, Results, Row, summarise
 from cmax_ros.bench.motionbenchmaker.planners import Attempt, plan_ompl, plan_ours
 from cmax_ros.bench.motionbenchmaker.problems import find_requests, load_problem
+from cmax_ros.bench.speed.bullet_checker import BulletChecker
 
 CHECK_STEP = 0.005  # rad between the configurations of a path that PyBullet checks
 QUICK_PROBLEMS = 14

@@ -8,8 +8,8 @@ import numpy as np
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.sampler import find_route, warm_up
 from cmax_ros.arrays import JointPath
-from cmax_ros.bench.bullet_checker import BulletChecker
 from cmax_ros.bench.motionbenchmaker.problems import Problem
+from cmax_ros.bench.speed.bullet_checker import BulletChecker
 from cmax_ros.errors import InputError
 
 EFFORT = 0.03  # of `find_route`: a first good route, not the best

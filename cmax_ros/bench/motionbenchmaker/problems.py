@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field
 
-from cmax_ros.arm.description import load_robot
-from cmax_ros.arm.robot import Robot
-from cmax_ros.arm.scene import load_scene
-from cmax_ros.arm.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arm.loader import load_robot
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.scene.obstacles import load_scene
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import InputError
 from cmax_ros.files import Number, parse, read_yaml

@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.joint_paths import key
-from cmax_ros.arm.lattice import Lattice
+from cmax_ros.arm.geometry.joint_paths import key
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.lattice_router import LatticeRouter
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.routing import Route, Router
 from cmax_ros.arm.scenario import Scenario
-from cmax_ros.arm.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.bench.cells.truth import KnownFaults

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.lattice import Lattice
+from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.bench.thesis.tables import unit_moves
 

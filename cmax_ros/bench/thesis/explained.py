@@ -4,7 +4,7 @@ import numpy as np
 
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.overload import Overload
-from cmax_ros.arm.shapes import Part
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import JointPath
 from cmax_ros.bench.thesis.panda import TICK, commands, panda

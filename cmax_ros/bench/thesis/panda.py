@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cmax_ros.arm.description import load_robot
 from cmax_ros.arm.exact.bodies import load_body, pybullet
-from cmax_ros.arm.robot import Robot
+from cmax_ros.arm.loader import load_robot
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import JointPath, Joints
 
 ELBOW_UP = np.array([0.0, 0.0, 0.0, -2.0, 0.0, 2.0, 0.8])  # where inverse kinematics starts

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.poses import tool_down
+from cmax_ros.arm.geometry.poses import tool_down
 from cmax_ros.arrays import Joints
 from cmax_ros.bench.harness import Bench, Panel, Results, summarise
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa, plan_on_truth

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.poses import from_rpy, tool_down
+from cmax_ros.arm.geometry.poses import from_rpy, tool_down
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.bench.thesis.panda import ELBOW_UP, Physics, panda
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cmax_ros.arm import ik
 from cmax_ros.arm.exact.bodies import pybullet
-from cmax_ros.arm.poses import tool_down
+from cmax_ros.arm.geometry.poses import tool_down
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.bench.thesis.panda import ELBOW_UP, Physics, commands, panda
 

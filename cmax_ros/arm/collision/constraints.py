@@ -1,0 +1,41 @@
+"""What the cautious branch avoids beyond the model, in terms the compiled checker can test."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arrays import Joints
+
+
+@dataclass(frozen=True, eq=False)
+class TorqueBound:
+    """Holding still with `payload` at the tool frame must need no more than `limits`."""
+
+    payload: float  # kg
+    limits: Joints  # Nm
+
+
+@dataclass(frozen=True, eq=False)
+class KeepOut:
+    """An axis-aligned ellipsoid in joint space."""
+
+    centre: Joints
+    radii: Joints  # rad
+
+
+@dataclass(frozen=True, eq=False)
+class Caution:
+    """Configurations that are predicted to fail, though the model allows them."""
+
+    obstacles: tuple[Shape, ...] = ()
+    torque_bounds: tuple[TorqueBound, ...] = ()
+    keep_outs: tuple[KeepOut, ...] = ()
+    pinned: Mapping[int, float] = field(default_factory=dict)  # joint index: its only value
+
+    def __or__(self, other: "Caution") -> "Caution":
+        return Caution(
+            self.obstacles + other.obstacles,
+            self.torque_bounds + other.torque_bounds,
+            self.keep_outs + other.keep_outs,
+            {**self.pinned, **other.pinned},
+        )

@@ -1,0 +1,180 @@
+"""The memory that a checker's kernels read: tables of records, packed into one byte array.
+
+That array is the *handle*. It begins with the address of the edge kernel and each table's place.
+Kernels never write to it, so threads may share one.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+from cmax_ros.arm.collision.simd.tracing import WIDTH, intrinsic
+from cmax_ros.arrays import Array
+
+Handle = NDArray[np.uint8]
+Table = NDArray[Any]
+Pointer = Any  # inside a kernel: the address of a handle, or of a run of numbers
+Record = Any
+
+BODIES = 2 * WIDTH  # at most, with the base
+MAX_JOINTS = BODIES - 1
+MAP_CELLS = 64  # along each joint: one row is the bits of an integer
+SKIN = 0.001  # m added round the robot, as PyBullet does round a mesh
+BOX, CYLINDER, HULL = range(3)  # a sphere is a box of no size, with a margin
+FREE, LIMIT, KEEP_OUT, TORQUE, TILT, SCENE, SELF = range(7)  # verdicts
+
+
+def _record(**fields: Any) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+_VECTOR, _FRAME = ("f4", 3), ("f4", (4, 3))
+_BALL = {"centre": _VECTOR, "radius": "f4"}
+_RUN = {"first": "u4", "end": "u4"}  # rows of the next table down
+LAYOUT = {
+    # Bodies before `first_body` are not tested against the scene.
+    "rules": _record(
+        clearance="f8", base=_FRAME, tool=_FRAME, up=_VECTOR, least_cosine="f4", first_body="u4"
+    ),
+    "limits": _record(lower="f8", upper="f8"),
+    # Reach: how far any point of each body moves, at most, per unit of the joint.
+    "joints": _record(
+        origin=_FRAME, prismatic="u4", mass="f4", centre=_VECTOR, reach=("f4", (2, WIDTH))
+    ),
+    # All that is fixed to one frame, the base first.
+    "bodies": _record(**_BALL, **_RUN),
+    "pieces": _record(**_BALL, **_RUN, first_vertex="u4", end_vertex="u4"),
+    # Core: the radius of a ball about the same centre that lies inside the piece.
+    "spheres": _record(**_BALL, core="f4"),
+    "piece_vertices": _record(points=("f4", (3, WIDTH))),
+    "body_pairs": _record(inner="u4", outer="u4", **_RUN, map="i4"),
+    # Cell k of a joint holds the values with floor(value × scale) = k, modulo the number of cells.
+    "maps": _record(joints=("u4", 2), scales=("f8", 2), touching=("i8", MAP_CELLS)),
+    "piece_pairs": _record(inner="u4", outer="u4", most_clearance="f4"),
+    # Boxes round eight blocks, and round eight obstacles.
+    "groups": _record(corners=("f4", (6, WIDTH))),
+    "blocks": _record(corners=("f4", (6, WIDTH))),
+    "obstacles": _record(
+        pose=_FRAME, half=_VECTOR, margin="f4", kind="u4", first_vertex="u4", end_vertex="u4"
+    ),
+    "obstacle_vertices": _record(points=("f4", (3, WIDTH))),
+    "torque_bounds": _record(payload="f4", limits=("f4", MAX_JOINTS)),
+    "keep_outs": _record(centre=("f8", MAX_JOINTS), scale=("f8", MAX_JOINTS)),
+}
+
+
+def table(name: str, rows: list[tuple[Any, ...]]) -> bytes:
+    """Return `rows` in the layout of the table `name`."""
+    return np.array(rows, LAYOUT[name]).tobytes()
+
+
+def frame(pose: Array) -> Array:
+    """Return homogeneous transforms as rows of axes and origin."""
+    return pose[..., :3, :].swapaxes(-1, -2)
+
+
+def per_joint(values: Array) -> list[float]:
+    """Pad `values` to the width of a per-joint field."""
+    return [*values.tolist(), *[0.0] * (MAX_JOINTS - len(values))]
+
+
+def rule_table(
+    clearance: float,
+    tool: Array,
+    first_body: int = 1,
+    up: Any = (0, 0, 1),
+    least_cosine: float = -2.0,
+) -> bytes:
+    """Return the table of rules. By default the tool may point anywhere."""
+    return table(
+        "rules", [(clearance, frame(np.eye(4)), frame(tool), up, least_cosine, first_body)]
+    )
+
+
+class VertexRows:
+    """The end of a table of vertices, which holds eight to a row."""
+
+    def __init__(self, bytes_before: int = 0) -> None:
+        self.content, self._bytes_before = bytearray(), bytes_before
+
+    def add(self, vertices: Array) -> tuple[int, int]:
+        """Append `vertices`, repeating some to fill a row. Return their first and end rows."""
+        first = (self._bytes_before + len(self.content)) // LAYOUT["piece_vertices"].itemsize
+        rows = np.resize(vertices, (-(-len(vertices) // WIDTH), WIDTH, 3))
+        self.content += rows.swapaxes(1, 2).astype(np.float32).tobytes()
+        return first, first + len(rows)
+
+
+def pack(address: int, contents: Mapping[str, bytes]) -> Handle:
+    """Join the edge kernel's address and the tables into a handle. Tables left out are empty."""
+    header, chunks = [address], []
+    offset = 8 * (1 + 2 * len(LAYOUT))
+    for name, layout in LAYOUT.items():
+        content, padding = contents.get(name, b""), -offset % 32
+        header += [offset + padding, len(content) // layout.itemsize]
+        chunks += [bytes(padding), content]
+        offset += padding + len(content)
+    return np.frombuffer(bytearray().join([np.array(header, np.int64).tobytes(), *chunks]), "u1")
+
+
+def _word(builder: ir.IRBuilder, handle: Any, index: int) -> Any:
+    words = builder.bitcast(handle, ir.IntType(64).as_pointer())
+    return builder.load(builder.gep(words, [ir.IntType(64)(index)]))
+
+
+def _reader(name: str) -> Any:
+    """Make the function by which kernels get the table `name` from a handle's address."""
+    slot, size = 1 + 2 * list(LAYOUT).index(name), ir.IntType(64)(LAYOUT[name].itemsize)
+    kind = types.Array(numba.from_dtype(LAYOUT[name]), 1, "C")
+
+    def view(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        start = builder.gep(values[0], [_word(builder, values[0], slot)])
+        data = builder.bitcast(start, array.data.type)
+        populate_array(array, data, [_word(builder, values[0], slot + 1)], [size], size, None)
+        return array._getvalue()
+
+    return intrinsic(lambda typing_context, handle: (kind(handle), view))
+
+
+rules, limits, joints = _reader("rules"), _reader("limits"), _reader("joints")
+bodies, pieces, spheres = _reader("bodies"), _reader("pieces"), _reader("spheres")
+body_pairs, piece_pairs, maps = _reader("body_pairs"), _reader("piece_pairs"), _reader("maps")
+groups, blocks, obstacles = _reader("groups"), _reader("blocks"), _reader("obstacles")
+piece_vertices, obstacle_vertices = _reader("piece_vertices"), _reader("obstacle_vertices")
+torque_bounds, keep_outs = _reader("torque_bounds"), _reader("keep_outs")
+
+_JOINTS = types.CPointer(types.float64)
+EDGE_SIGNATURE = types.int64(
+    types.CPointer(types.uint8), _JOINTS, _JOINTS, types.float64, types.int64
+)
+
+
+@intrinsic
+def address(typing_context: Any, array: Any) -> Any:
+    """Return a pointer to a contiguous array's first element."""
+
+    def data(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return (types.CPointer(array.dtype)(array), data) if array.layout == "C" else None
+
+
+@intrinsic
+def call_edge_kernel(
+    typing_context: Any, handle: Any, a: Any, b: Any, share: Any, start_is_free: Any
+) -> Any:
+    """Call the edge kernel by its address, which spares each caller compiling it again."""
+
+    def call(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(64), [value.type for value in values])
+        target = builder.inttoptr(_word(builder, values[0], 0), kind.as_pointer())
+        return builder.call(target, values)
+
+    return EDGE_SIGNATURE, call

@@ -1,0 +1,97 @@
+"""Forward kinematics, and the rules that concern the arm's posture alone."""
+
+from cmax_ros.arm.collision.kernels import layout
+from cmax_ros.arm.collision.kernels.geometry import (
+    compose,
+    cross,
+    dot,
+    minus,
+    place,
+    plus,
+    rotate,
+    scaled,
+    sine_and_cosine,
+    slid,
+    spread_frame,
+    turned,
+)
+from cmax_ros.arm.collision.kernels.layout import BODIES, Pointer
+from cmax_ros.arm.collision.simd.lanes import below, inner, magnitude, spread, stack
+from cmax_ros.arm.collision.simd.tracing import Lanes
+
+GRAVITY = 9.81  # m/s², along the base's -z
+
+
+@inner
+def place_frames(handle: Pointer, q: Pointer, frames: Pointer) -> None:
+    """Fill in the frame of each body, the base first, for eight configurations."""
+    joints = layout.joints(handle)
+    turns = stack((q[0], q[0]), BODIES)
+    for j in range(len(joints)):  # in a loop of their own, these long sums overlap in time
+        turns[j] = sine_and_cosine(q[j])
+    frame = frames[0] = spread_frame(layout.rules(handle)[0].base)
+    for j in range(len(joints)):
+        frame = compose(frame, joints[j].origin)
+        frame = (
+            slid(frame, q[j]) if joints[j].prismatic else turned(frame, turns[j][0], turns[j][1])
+        )
+        frames[j + 1] = frame
+
+
+@inner
+def has_posture_rules(handle: Pointer) -> bool:
+    return len(layout.torque_bounds(handle)) > 0 or layout.rules(handle)[0].least_cosine > -1
+
+
+@inner
+def tilted(handle: Pointer, frames: Pointer) -> int:
+    """Return a bit for each lane in which the tool's z axis leans too far."""
+    rules = layout.rules(handle)[0]
+    axis = rotate(frames[len(layout.joints(handle))], spread_frame(rules.tool)[2])
+    return below(dot(axis, rules.up), rules.least_cosine)
+
+
+@inner
+def overloaded(handle: Pointer, frames: Pointer) -> int:
+    """Return a bit for each lane in which holding still breaks a torque bound."""
+    joints, bounds = layout.joints(handle), layout.torque_bounds(handle)
+    tool = place(frames[len(joints)], spread_frame(layout.rules(handle)[0].tool)[3])
+    mass, moment = 0.0, scaled(tool, 0.0)  # of everything beyond the joint: Σ m and Σ m·position
+    broken = 0
+    for j in range(len(joints) - 1, -1, -1):
+        frame = frames[j + 1]
+        mass += joints[j].mass
+        moment = plus(moment, scaled(place(frame, joints[j].centre), joints[j].mass))
+        own: Lanes = cross(frame[2], minus(moment, scaled(frame[3], mass)))[2]
+        per_kilogram: Lanes = cross(frame[2], minus(tool, frame[3]))[2]
+        if joints[j].prismatic:
+            own, per_kilogram = frame[2][2] * mass, frame[2][2]
+        for k in range(len(bounds)):
+            torque = (own + per_kilogram * bounds[k].payload) * GRAVITY
+            broken |= below(spread(bounds[k].limits[j]), magnitude(torque))
+    return broken
+
+
+@inner
+def outside_limits(handle: Pointer, q: Pointer) -> bool:
+    limits = layout.limits(handle)
+    inside = True
+    for j in range(len(limits)):
+        inside &= (limits[j].lower <= q[j]) & (q[j] <= limits[j].upper)
+    return not inside
+
+
+@inner
+def enters_keep_out(handle: Pointer, a: Pointer, b: Pointer) -> bool:
+    """Test the whole edge exactly: scaled by its radii, each ellipsoid is a unit ball."""
+    keep_outs = layout.keep_outs(handle)
+    for k in range(len(keep_outs)):
+        start, slope, length = 0.0, 0.0, 1e-30  # |x|², x·d and |d|², for the edge x + t·d
+        for j in range(len(layout.joints(handle))):
+            x = (a[j] - keep_outs[k].centre[j]) * keep_outs[k].scale[j]
+            d = (b[j] - a[j]) * keep_outs[k].scale[j]
+            start, slope, length = start + x * x, slope + x * d, length + d * d
+        t = min(max(-slope / length, 0.0), 1.0)
+        if start + t * (2 * slope + t * length) < 1:
+            return True
+    return False

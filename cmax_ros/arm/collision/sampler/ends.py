@@ -1,0 +1,92 @@
+"""Turn the starts and goals that a caller offers into free configurations to search between."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arrays import Array, JointPath, Joints
+
+ESCAPE_LENGTHS = (0.04, 0.08, 0.16, 0.3, 0.5)  # rad, tried in turn
+ESCAPE_TRIES = (24, 400)  # random directions at each length; the second if no end is free yet
+ESCAPES_KEPT = 4  # for each cramped end
+
+
+class Ends(NamedTuple):
+    """Free configurations at which a path may start, or finish, and what each costs."""
+
+    points: JointPath
+    costs: Array
+
+    def row_of(self, point: Joints) -> int:
+        """Return the row of `point`; of equal rows, the cheapest."""
+        if len(self.costs) == 1:
+            return 0
+        return int(np.where((self.points == point).all(axis=1), self.costs, np.inf).argmin())
+
+
+class Terminals:
+    """The free ends among those offered, and escapes from those inside the clearance."""
+
+    def __init__(
+        self, checker: Checker, offered: JointPath, costs: Array | None, random: np.random.Generator
+    ) -> None:
+        offered = np.atleast_2d(np.asarray(offered, dtype=float))
+        if costs is None:
+            costs = np.zeros(len(offered))
+        else:
+            usable = np.isfinite(costs)
+            offered, costs = offered[usable], np.asarray(costs, dtype=float)[usable]
+        free = checker.free_each(offered)
+        self.ends = Ends(offered.compress(free, axis=0), costs[free])
+        self._cramped = [offered[:0]] * len(self.ends.points)  # what each end escaped from
+        if len(self._cramped) == len(offered):
+            return
+        tight = checker.replace(clearance=0.0)
+        cramped = np.flatnonzero(~free & tight.free_each(offered))
+        for tries in ESCAPE_TRIES:
+            for row in cramped:
+                exits = _escapes(checker, tight, offered[row], tries, random)
+                prices = costs[row] + np.linalg.norm(exits - offered[row], axis=1)
+                self.ends = Ends(*map(np.concatenate, zip(self.ends, (exits, prices), strict=True)))
+                self._cramped += [offered[row : row + 1]] * len(exits)
+            if self._cramped:
+                break
+
+    def behind(self, end: Joints) -> JointPath:
+        """Return the cramped configuration that `end` escapes from, as one row, or no rows."""
+        return self._cramped[self.ends.row_of(end)]
+
+
+def _escapes(
+    checker: Checker, tight: Checker, point: Joints, tries: int, random: np.random.Generator
+) -> JointPath:
+    """Return a few free configurations that short edges join to `point` without clearance."""
+    for step in ESCAPE_LENGTHS:
+        directions = random.normal(size=(tries, len(point)))
+        directions[:, list(checker.caution.pinned)] = 0.0
+        directions *= step / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-12)
+        exits = np.clip(point + directions, checker.robot.lower, checker.robot.upper)
+        exits = exits[checker.free_each(exits)][: 4 * ESCAPES_KEPT]
+        exits = exits[tight.free_each(np.broadcast_to(point, exits.shape), exits)]
+        if len(exits):
+            break
+    return exits[:ESCAPES_KEPT]
+
+
+def nearest_turns(
+    robot: Robot, starts: JointPath, goals: JointPath, costs: Array | None
+) -> tuple[JointPath, Array | None]:
+    """Shift the goals' continuous joints by whole turns, to lie the short way from each start."""
+    goals = np.atleast_2d(np.asarray(goals, dtype=float))
+    if not robot.continuous.any():
+        return goals, costs
+    turns = np.rint((starts[:, None] - goals) / (2 * np.pi)) * robot.continuous
+    owners = np.broadcast_to(np.arange(len(goals))[:, None], (*turns.shape[:2], 1))
+    table = np.concatenate([owners, turns + 0.0], axis=2).reshape(-1, goals.shape[1] + 1)
+    table = np.unique(table, axis=0)
+    rows = table[:, 0].astype(int)
+    return goals[rows] + 2 * np.pi * table[:, 1:], None if costs is None else np.asarray(costs)[
+        rows
+    ]

@@ -1,0 +1,1 @@
+"""Describe a robot and a scene to the kernels."""

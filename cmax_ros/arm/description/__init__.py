@@ -1,0 +1,1 @@
+"""Read a robot's files: URDF, xacro, SRDF and joint limits."""

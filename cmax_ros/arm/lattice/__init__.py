@@ -1,0 +1,1 @@
+"""A joint lattice, as a graph for the thesis's agents."""

@@ -1,0 +1,1 @@
+"""A serial arm as the planner models it: limits, kinematics and dynamics."""

@@ -1,0 +1,1 @@
+"""Read obstacles from scenario files and from MoveIt's planning scenes."""

@@ -1,0 +1,119 @@
+"""Time a curve within velocity, acceleration and torque limits, by TOPP-RA."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import toppra
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.interpolate import PPoly
+from toppra.constraint import DiscretizationType, LinearConstraint
+from toppra.constraint.linear_constraint import canlinear_colloc_to_interpolate
+from toppra.interpolator import AbstractGeometricPath
+
+from cmax_ros.arm.collision.constraints import TorqueBound
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.blending import Curve
+from cmax_ros.arrays import Array
+
+GRID_SPACING = 0.03  # rad between the points at which the limits are enforced
+SAMPLE_PERIOD = 0.01  # s
+SMOOTHING = 5  # samples
+TORQUE_SHARE = 0.92  # of each limit; the rest is the controller's, to correct errors with
+TORQUE_SLACK = 0.02  # of each limit, for accelerating where holding still already takes more
+
+
+def time_curve(
+    robot: Robot, curve: Curve, speed: float, load: TorqueBound
+) -> tuple[Trajectory, Array]:
+    """Return the quickest trajectory along `curve`, and the time at which it passes each waypoint.
+
+    `speed` is a share of the velocity limits; accelerations go with its square.
+    """
+    spline = curve.spline
+    grid = np.unique(
+        np.concatenate(
+            [
+                np.linspace(start, end, max(3, int((end - start) / GRID_SPACING) + 2))
+                for start, end in pairwise(spline.x)
+            ]
+        )
+    )
+    limits = _Limits(robot, speed, load)
+    solver = toppra.algorithm.TOPPRA([limits], _Path(spline), gridpoints=grid)
+    _, rates, _ = solver.compute_parameterization(0.0, 0.0)
+
+    # The path parameter accelerates uniformly between grid points.
+    spans = 2 * np.diff(grid) / (rates[:-1] + rates[1:])
+    arrivals = np.concatenate([[0.0], np.cumsum(spans)])
+    times = np.linspace(0.0, arrivals[-1], int(arrivals[-1] / SAMPLE_PERIOD) + 3)
+    piece = np.searchsorted(arrivals[1:-1], times, side="right")
+    elapsed, gain = times - arrivals[piece], (np.diff(rates) / spans)[piece]
+    rate = rates[piece] + gain * elapsed
+    parameter = grid[piece] + (rates[piece] + rate) / 2 * elapsed
+    velocities = spline(parameter, 1) * rate[:, None]
+    velocities[-1] = 0.0
+    trajectory = _limit_jerk(times[1], spline(parameter), velocities)
+    passed = np.interp(curve.stations, grid, arrivals) + (trajectory.duration - times[-1]) / 2
+    passed[[0, -1]] = 0.0, trajectory.duration
+    return trajectory, passed
+
+
+def _limit_jerk(period: float, positions: Array, velocities: Array) -> Trajectory:
+    """Spread each step of acceleration over a moving average; the path moves about 2 mrad."""
+    ends = ((SMOOTHING - 1, SMOOTHING - 1), (0, 0))
+    positions, velocities = (
+        sliding_window_view(np.pad(rows, ends, "edge"), SMOOTHING, axis=0).mean(axis=2)
+        for rows in (positions, velocities)
+    )
+    times = np.linspace(0.0, period * (len(positions) - 1), len(positions))
+    return Trajectory(times, positions, velocities, np.gradient(velocities, period, axis=0))
+
+
+class _Path(AbstractGeometricPath):
+    def __init__(self, spline: PPoly) -> None:
+        self._spline = spline
+
+    def __call__(self, parameters: Array, order: int = 0) -> Any:
+        return self._spline(parameters, order)
+
+    @property
+    def dof(self) -> int:
+        return int(self._spline.c.shape[2])
+
+    @property
+    def path_interval(self) -> Any:
+        return self._spline.x[[0, -1]]
+
+
+class _Limits(LinearConstraint):
+    """All three limits at once, as |a·s̈ + b·ṡ² + c| ≤ 1 and a bound on ṡ²."""
+
+    def __init__(self, robot: Robot, speed: float, load: TorqueBound) -> None:
+        super().__init__()
+        self.dof, self.identical = len(robot.joint_names), True
+        self.set_discretization_type(DiscretizationType.Interpolation)
+        self._robot, self._speed, self._load = robot, speed, load
+
+    def compute_constraint_params(self, path: _Path, grid: Array) -> Any:
+        robot, (payload, limits) = self._robot, (self._load.payload, self._load.limits)
+        joints, tangent = path(grid), path(grid, 1)
+        # Curvature jumps at the ends of a blend; take the larger side.
+        sides = np.array([path(grid - 1e-9, 2), path(grid + 1e-9, 2)])
+        bend = sides[np.abs(sides).sum(axis=2).argmax(axis=0), np.arange(len(grid))]
+        static = robot.torques(joints, payload=payload)
+        inertial = robot.torques(joints, np.zeros_like(joints), tangent, payload) - static
+        turning = robot.torques(joints, tangent, bend, payload) - static
+        torque = np.maximum(TORQUE_SHARE * limits, np.abs(static) + TORQUE_SLACK * limits)
+        acceleration = self._speed**2 * robot.acceleration
+
+        a = np.hstack([tangent / acceleration, inertial / torque])
+        b = np.hstack([bend / acceleration, turning / torque])
+        c = np.hstack([np.zeros_like(static), static / torque])
+        rows = np.vstack([np.eye(a.shape[1]), -np.eye(a.shape[1])])
+        slowness = np.maximum(np.abs(tangent) / (self._speed * robot.velocity), 1e-3).max(axis=1)
+        squared_rate = np.column_stack([np.zeros(len(grid)), slowness**-2])
+        return canlinear_colloc_to_interpolate(
+            a, b, c, rows, np.ones(len(rows)), None, squared_rate, grid, identical=True
+        )

@@ -1,0 +1,1 @@
+"""The default agent, which avoids what the explanations predict."""

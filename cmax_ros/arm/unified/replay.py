@@ -1,0 +1,68 @@
+"""Replay a route against the recorded failures, by TOMS's optimistic off-policy evaluation."""
+
+import numpy as np
+
+from cmax_ros.arm.belief.experience import Experience, Record
+from cmax_ros.arm.collision.constraints import Caution, KeepOut
+from cmax_ros.arm.geometry.joint_paths import resample
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.planning import toms
+
+STEP = 0.03  # rad
+NEAR = 0.15  # μ: summed over the joints, in rad
+HEADING_WEIGHT = 0.15  # rad that a unit change of direction counts as
+SPHERE = 0.15  # rad; sampled routes keep this far from where each miss was heading
+NEWEST = 200  # failures that are replayed
+
+
+class Replay:
+    """The known failures under `load`. True if there are any."""
+
+    def __init__(self, experience: Experience, load: Part | None) -> None:
+        self._experience, self._load = experience, load
+        records = [each for each in experience.failed.values() if each.transition.load == load]
+        self._records = records[-NEWEST:]
+        self._misses: toms.Experience[Joints | Record, Joints] = toms.Experience(
+            [(r.transition.known_miss.onset, r.transition.predicted, r) for r in self._records],
+            _place_and_heading,
+            NEAR,
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._experience.failed)
+
+    def conviction(self, path: JointPath) -> float:
+        """Return the weight of evidence that `path` repeats a failure; 0 if it repeats none."""
+        if not self._records:
+            return 0.0
+        now, points = self._experience.attempts, resample(path, STEP)
+        targets = iter(points[1:])
+        nearby = toms.evaluate(
+            points[0],
+            lambda state: None if isinstance(state, Record) else next(targets, None),
+            self._misses,
+            lambda _, target: target,
+            lambda _, __, led: led.belief.conviction(now) if isinstance(led, Record) else 0.0,
+            len(points),
+        )
+        return max(nearby, self._experience.conviction(path, self._load))
+
+    def spheres(self, starts: JointPath, goals: JointPath) -> Caution:
+        """Return a small sphere beyond each miss, shrunk to leave a start and a goal free."""
+        spheres = []
+        for record in self._records:
+            onset = record.transition.known_miss.onset
+            centre = onset + SPHERE / 2 * _heading(onset, record.transition.predicted)
+            room = min(np.linalg.norm(ends - centre, axis=1).max() for ends in (starts, goals))
+            spheres.append(KeepOut(centre, np.full(len(centre), min(SPHERE, 0.8 * room + 1e-6))))
+        return Caution(keep_outs=tuple(spheres))
+
+
+def _heading(start: Joints, target: Joints) -> Array:
+    return np.asarray((target - start) / (np.linalg.norm(target - start) + 1e-12))
+
+
+def _place_and_heading(state: Joints | Record, target: Joints) -> Array:
+    assert not isinstance(state, Record)
+    return np.concatenate([state, HEADING_WEIGHT * _heading(state, target)])

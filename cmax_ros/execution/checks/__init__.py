@@ -1,0 +1,1 @@
+"""What `cmax check` tests of a cell and of a live driver."""

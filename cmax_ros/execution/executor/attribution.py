@@ -1,0 +1,110 @@
+"""Turn the readings of a motion into facts: the edges that held, and the one that did not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cmax_ros.arm.transition import Miss, Samples, Transition
+from cmax_ros.arrays import Array, Joints
+from cmax_ros.execution.commands import rows_at
+from cmax_ros.execution.executor.monitor import STILL, Log, Trigger, Watch
+from cmax_ros.execution.executor.onset import BASELINE, effort_onset, error_onset
+from cmax_ros.execution.motion import Motion
+
+SAMPLE_SPACING = 0.05  # rad
+STEADY_WINDOW = 0.02  # s
+
+
+@dataclass(frozen=True, eq=False)
+class Blame:
+    """A miss, and where along the motion it began."""
+
+    miss: Miss
+    edge: int
+    phase: float  # s into the trajectory
+    row: int  # of the log
+
+
+def assign_blame(watch: Watch, trigger: Trigger, effort_limits: Joints) -> Blame:
+    """Locate the onset of the miss with which `watch` ended."""
+    motion, log, sent = watch.motion, watch.log(), watch.sent
+    path = motion.trajectory
+    errors = log.positions - rows_at(sent.times, sent.positions, log.phases)
+    row, jump = error_onset(errors, watch.noise), None
+    if log.efforts is not None:
+        residuals = np.nan_to_num(log.efforts - rows_at(path.times, motion.efforts, log.phases))
+        if trigger == "contact" and row > len(errors) - BASELINE:
+            row = effort_onset(residuals / effort_limits)
+        jump = residuals[-1] - np.median(residuals[max(row - 3, 0) : max(row, 1)], axis=0)
+
+    phase = float(log.phases[row])
+    onset = log.positions[row]
+    if watch.noise > STILL / 4:  # one reading is too noisy, but the command is known exactly
+        onset = sent.position(phase) + errors[max(row - 3 * BASELINE, 0) : row + 1].mean(axis=0)
+    miss = Miss(
+        trigger=trigger,
+        origin=watch.origin,
+        onset=onset,
+        velocity=path.sample(path.velocities, phase),
+        acceleration=path.sample(path.accelerations, phase),
+        commanded=path.position(float(log.phases[-1])),
+        measured=log.positions[-1],
+        efforts=None if log.efforts is None else log.efforts[-1],
+        effort_jump=jump,
+    )
+
+    edge, final = edge_at(motion, phase), edge_at(motion, float(log.phases[-1]))
+    # A blend starts the next edge's joints early, so a stuck one falls behind an edge too soon.
+    joint = int(np.abs(errors[-1] - errors[row]).argmax())
+    if abs(miss.measured[joint] - onset[joint]) < STILL + 4 * watch.noise:
+        asked = np.abs(np.diff(motion.waypoints[edge:, joint])) > STILL
+        if np.ptp(log.positions[:, joint]) < STILL + 8 * watch.noise and asked.any():
+            edge = min(edge + int(asked.argmax()), final + 1)
+    return Blame(miss, edge, phase, row)
+
+
+def edge_at(motion: Motion, phase: float) -> int:
+    """Return the edge that the trajectory is on at `phase`."""
+    return int(np.searchsorted(motion.waypoint_times[1:-1], phase, side="right"))
+
+
+def transitions(
+    motion: Motion, log: Log, count: int, observed: Joints | None, blame: Blame | None = None
+) -> list[Transition]:
+    """Describe the first `count` edges. `observed`, if given, is where the last one ended."""
+    path, ends = motion.trajectory, motion.waypoint_times
+    rows = _sample_rows(motion, log.phases[: None if blame is None else blame.row])
+    phases = log.phases[rows]
+    velocities = rows_at(path.times, path.velocities, phases)
+    accelerations = rows_at(path.times, path.accelerations, phases)
+    edges = np.searchsorted(ends[1:-1], phases, side="right")
+    passed = np.searchsorted(log.phases, ends[1:]).clip(max=len(log.phases) - 1)
+
+    described = []
+    for edge in range(count):
+        here, is_last = edges == edge, edge == count - 1
+        efforts = None if log.efforts is None else log.efforts[rows[here]]
+        samples = Samples(log.positions[rows[here]], velocities[here], accelerations[here], efforts)
+        end = observed if is_last and observed is not None else log.positions[passed[edge]].copy()
+        miss = blame.miss if is_last and blame is not None else None
+        start, predicted = motion.waypoints[edge : edge + 2].copy()
+        described.append(Transition(start, predicted, end, motion.load, samples, miss))
+    return described
+
+
+def _sample_rows(motion: Motion, phases: Array) -> NDArray[np.intp]:
+    """Pick a reading from each short stretch: the one at which the acceleration is steadiest."""
+    path = motion.trajectory
+    steps = np.linalg.norm(np.diff(path.positions, axis=0), axis=1)
+    travelled = np.interp(phases, path.times, np.concatenate([[0.0], steps.cumsum()]))
+    stretches = (travelled / SAMPLE_SPACING).astype(int)
+    stretches += np.searchsorted(motion.waypoint_times[1:-1], phases, side="right")
+    before, after = (
+        rows_at(path.times, path.accelerations, phases + shift)
+        for shift in (-STEADY_WINDOW, STEADY_WINDOW)
+    )
+    unsteady = np.abs(after - before).sum(axis=1).round(1)
+    unsteady[(phases < STEADY_WINDOW) | (phases > path.duration - STEADY_WINDOW)] = np.inf
+    order = np.lexsort((unsteady, stretches))
+    return order[np.unique(stretches[order], return_index=True)[1]]

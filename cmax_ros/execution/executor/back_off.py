@@ -1,0 +1,113 @@
+"""After a miss, go back the way the arm came, to a state that held with margin."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arrays import Joints
+from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.commands import retrace, rows_at
+from cmax_ros.execution.driver import Reading
+from cmax_ros.execution.executor.attribution import Blame
+from cmax_ros.execution.executor.follower import Follower, faulted
+from cmax_ros.execution.executor.monitor import STILL, Watch
+from cmax_ros.execution.executor_settings import ExecutorSettings
+
+STRAY = 0.3  # rad; an arm this far off its retreat is blocked, and not just braking
+MOVED = 1.0  # rad; an arm this far from the way it came has been moved by hand
+SAG = 0.05  # rad; a retreat that ends this near is done, however small ξ is
+MARGIN = 0.9  # share of the torque at the onset that a haven may need
+SLOWEST = 0.05  # share of the joint limits
+
+
+@dataclass(frozen=True, eq=False)
+class Retreat:
+    """The way back from one miss."""
+
+    sent: Trajectory
+    stopped: float  # s into `sent`
+    havens: tuple[float, ...]  # s into `sent`: where to retreat to, and where if that fails
+    speed: float  # share of the joint limits
+    sagging: int | None  # a joint that may be overloaded, and hang low until its load eases
+
+    @classmethod
+    def after(
+        cls, watch: Watch, blame: Blame, robot: Robot, settings: ExecutorSettings
+    ) -> "Retreat":
+        """Aim at the last waypoint that is well short of the onset, else the motion's start."""
+        sent, miss, load = watch.sent, blame.miss, watch.motion.load
+        times = watch.motion.waypoint_times[1 : blame.edge + 1]
+        places = rows_at(sent.times, sent.positions, times)
+        safe = np.abs(places - miss.onset).max(axis=1) >= settings.back_off_distance
+        sagging = None if miss.trigger == "contact" else miss.joint
+        if len(times) and sagging is not None:
+            # It may be an overload, and a state that was passed at speed may not hold at rest.
+            masses = [0.0] if load is None else [load.mass, load.mass + settings.unknown_payload]
+            for mass in masses:
+                too_much = robot.torques(miss.onset, miss.velocity, miss.acceleration, mass)
+                needed = robot.torques(places, payload=mass)[:, sagging]
+                safe &= np.abs(needed) <= MARGIN * abs(too_much[sagging]) + 1e-6
+        passed = times[safe & (times <= blame.phase)].tolist()
+        fastest = float((np.abs(sent.velocities) / robot.velocity).max())
+        speed = min(max(fastest, SLOWEST), settings.back_off_speed)
+        stopped = min(max(float(watch.log().phases[-1]), 0.0), sent.duration)
+        return cls(sent, stopped, (*passed[-1:], 0.0, 0.0), speed, sagging)
+
+    def starts_near(self, positions: Joints) -> bool:
+        """Say whether the arm is still where it missed, and has not been moved by hand since."""
+        passed = self.sent.positions[: np.searchsorted(self.sent.times, self.stopped) + 1]
+        return bool(np.abs(passed - positions).max(axis=1).min() < MOVED)
+
+    def run(self, follower: Follower, robot: Robot, xi: float) -> Joints:
+        """Back off, and return where the arm came to rest. Raises TaskError on a fault."""
+        feedback = follower.feedback
+        for haven in self.havens:
+            start = feedback.read().positions
+            way = self._way(start, haven, robot)
+
+            def strays(reading: Reading, way: Trajectory = way) -> bool:
+                error = reading.positions - way.position(reading.progress - follower.latency)
+                if self.sagging is not None:
+                    error[self.sagging] *= STRAY / MOVED
+                return faulted(reading) or bool(np.abs(error).max() > max(STRAY, 2 * xi))
+
+            rest = follower.follow(way, strays)
+            _raise_if_stopped(feedback.trace[-1])
+            if rest is not None and np.abs(rest - way.positions[-1]).max() <= max(xi, SAG):
+                return rest
+
+        # The arm cannot get back. Stop pushing, and find out whether it moves at all.
+        rest = follower.hold()
+        if np.abs(rest - start).max() < STILL + 5 * feedback.noise and not follower.responds():
+            raise unresponsive()
+        return rest
+
+    def _way(self, start: Joints, haven: float, robot: Robot) -> Trajectory:
+        """Join the path where it is nearest: a blocked arm is behind its command."""
+        times = np.linspace(haven, max(self.stopped, haven), 200)
+        nearest = np.linalg.norm(
+            rows_at(self.sent.times, self.sent.positions, times) - start, axis=1
+        )
+        limits = self.speed * robot.velocity, max(self.speed**2, SLOWEST) * robot.acceleration
+        way, _ = retrace(self.sent, float(times[nearest.argmin()]), haven, start, *limits)
+        return replace(way, positions=way.positions.clip(robot.lower, robot.upper))
+
+
+def unresponsive() -> TaskError:
+    return TaskError(
+        Failure.UNRESPONSIVE,
+        "the arm is unresponsive: its controller accepts trajectories, yet no joint moves. "
+        "Check that it is enabled and connected",
+    )
+
+
+def reflex(reading: Reading) -> TaskError:
+    cause = reading.fault or "its controller aborted the motion"
+    return TaskError(Failure.REFLEX, f"the arm stopped itself: {cause}")
+
+
+def _raise_if_stopped(reading: Reading) -> None:
+    if faulted(reading):
+        raise reflex(reading)

@@ -1,0 +1,1 @@
+"""Offsets to the command that cancel the error an arm repeats."""

@@ -1,0 +1,208 @@
+"""Experience on disk: every executed transition, in one SQLite file for one robot."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_data_path
+
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.transition import Transition
+from cmax_ros.errors import CmaxError, Failure, InputError, TaskError
+from cmax_ros.execution.memory.rows import COLUMNS, from_row, to_row
+from cmax_ros.files import unknown
+
+APPLICATION = 0x434D4158  # "CMAX", in SQLite's header
+FORMAT = 1
+SUCCESSES_LOADED = 2000
+PATIENCE = 30.0  # s to wait for another writer
+BATCH = 2000  # rows read under one lock
+
+SCHEMA = (
+    "CREATE TABLE owner (robot TEXT, fingerprint TEXT, joints TEXT, real INTEGER)",
+    "CREATE TABLE transitions (id INTEGER PRIMARY KEY, recorded REAL, edge BLOB, load TEXT,"
+    " miss TEXT, joints BLOB, samples BLOB, has_efforts INTEGER)",
+    "CREATE INDEX misses ON transitions (id, edge) WHERE miss IS NOT NULL",
+    # The newest success on each edge, so that opening never scans the table above.
+    "CREATE TABLE successes (id INTEGER PRIMARY KEY, edge BLOB UNIQUE)",
+    "CREATE TRIGGER succeeded AFTER INSERT ON transitions WHEN new.miss IS NULL"
+    " BEGIN REPLACE INTO successes VALUES (new.id, new.edge); END",
+    f"PRAGMA application_id = {APPLICATION}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+RELEVANT = f"""
+    WITH missed AS (SELECT id, edge FROM transitions WHERE miss IS NOT NULL)
+    SELECT {COLUMNS} FROM transitions WHERE id IN (
+        SELECT id FROM missed
+        UNION SELECT id FROM successes WHERE edge IN (SELECT edge FROM missed)
+        UNION SELECT id FROM (SELECT id FROM successes ORDER BY id DESC LIMIT {SUCCESSES_LOADED})
+    ) ORDER BY id
+"""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Whose experience a file holds."""
+
+    robot: str
+    fingerprint: str
+    joints: tuple[str, ...]
+    real: bool
+
+
+def default_folder() -> Path:
+    return user_data_path("cmax_ros")
+
+
+def default_path(robot: Robot) -> Path:
+    """Return the file that a real arm uses unless it is given another."""
+    return default_folder() / f"arm-{robot.fingerprint[:12]}.sqlite"
+
+
+class Memory:
+    """Any thread may call it, and several processes may write to one file."""
+
+    def __init__(self, path: Path | str, robot: Robot | None = None, real: bool = False) -> None:
+        """Open or create `path` for `robot`. Without a robot, open an existing file as it is."""
+        self.path, self._lock = Path(path).expanduser(), threading.Lock()
+        if (robot is None or self.path.exists()) and not self.path.is_file():
+            raise InputError(f"there is no memory file at {self.path}")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(
+                self.path.resolve(), PATIENCE, isolation_level=None, check_same_thread=False
+            )
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"cannot open the memory {self.path}: {error}") from None
+        try:
+            self.owner = self._claim(robot, real)
+        except CmaxError as error:
+            self._db.close()
+            raise InputError(str(error)) from None
+        if robot is not None:
+            # A commit then costs one flush of the disk, not three; a simulation's needs none.
+            with suppress(sqlite3.OperationalError):  # another writer is doing the same
+                if self._db.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",):
+                    self._db.execute(f"PRAGMA synchronous = {'FULL' if real else 'NORMAL'}")
+
+    def __enter__(self) -> "Memory":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def record(self, transitions: Iterable[Transition]) -> None:
+        """Store `transitions`, all or none. Once this returns, no kill can lose them."""
+        rows = [(time.time(), *to_row(transition)) for transition in transitions]
+        insert = f"INSERT INTO transitions (recorded, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        with self._transaction(write=True) as db:
+            db.executemany(insert, rows)
+
+    def load(self) -> list[Transition]:
+        """Return what a planner needs, oldest first.
+
+        That is every miss, the newest success on each edge that has missed, and the newest
+        success on each of the `SUCCESSES_LOADED` edges that were last travelled.
+        """
+        with self._transaction() as db:
+            return [from_row(row, len(self.owner.joints)) for row in db.execute(RELEVANT)]
+
+    def history(self, misses_only: bool = False) -> Iterator[tuple[int, float, Transition]]:
+        """Yield the number, Unix time and content of every record, oldest first."""
+        where = "AND miss IS NOT NULL" if misses_only else ""
+        query = f"SELECT id, recorded, {COLUMNS} FROM transitions WHERE id > ? {where} ORDER BY id"
+        joints, last = len(self.owner.joints), 0
+        while True:
+            with self._transaction() as db:
+                rows = db.execute(f"{query} LIMIT {BATCH}", [last]).fetchall()
+                batch = [(row[0], row[1], from_row(row[2:], joints)) for row in rows]
+            if not batch:
+                return
+            yield from batch
+            last = batch[-1][0]
+
+    def counts(self) -> tuple[int, int]:
+        """Return how many transitions are stored, and how many of them missed."""
+        count = "SELECT count(*) FROM transitions"
+        with self._transaction() as db:
+            return db.execute(f"SELECT ({count}), ({count} WHERE miss IS NOT NULL)").fetchone()
+
+    def forget(self, misses_only: bool = False, joint: str | None = None) -> int:
+        """Drop everything, or only the misses, or those in which `joint` strayed the most.
+
+        Returns how many transitions were dropped.
+        """
+        if joint is None:
+            with self._transaction(write=True) as db:
+                if misses_only:
+                    return db.execute("DELETE FROM transitions WHERE miss IS NOT NULL").rowcount
+                db.execute("DELETE FROM successes")
+                return db.execute("DELETE FROM transitions").rowcount
+        if joint not in self.owner.joints:
+            raise unknown("joint", joint, self.owner.joints)
+        chosen = [[n] for n, _, each in self.history(True) if self.worst_joint(each) == joint]
+        with self._transaction(write=True) as db:
+            return db.executemany("DELETE FROM transitions WHERE id = ?", chosen).rowcount
+
+    def worst_joint(self, transition: Transition) -> str | None:
+        """Return the joint that strayed the most, if `transition` missed."""
+        miss = transition.miss
+        return None if miss is None else self.owner.joints[np.abs(miss.error).argmax()]
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def _claim(self, robot: Robot | None, real: bool) -> Owner:
+        """Return the file's owner, once it is known to be `robot`. An empty file becomes its."""
+        with self._transaction(write=robot is not None) as db:
+            application, version, tables = db.execute(
+                "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                " FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+            stub = self.path.stat().st_size == 1  # SQLite takes a one-byte file for an empty one
+            if robot is not None and not (application or version or tables or stub):
+                for statement in SCHEMA:
+                    db.execute(statement)
+                values = robot.name, robot.fingerprint, json.dumps(robot.joint_names), real
+                db.execute("INSERT INTO owner VALUES (?, ?, ?, ?)", values)
+            elif application != APPLICATION:
+                raise InputError(f"{self.path} is not a cmax_ros memory")
+            elif version > FORMAT:
+                raise InputError(
+                    f"{self.path} has a newer format ({version}) than this cmax_ros reads "
+                    f"({FORMAT}): upgrade, or choose another file"
+                )
+            name, fingerprint, joints, was_real = db.execute("SELECT * FROM owner").fetchone()
+            owner = Owner(name, fingerprint, tuple(json.loads(joints)), bool(was_real))
+            if robot is not None:
+                if owner.fingerprint != robot.fingerprint:
+                    raise InputError(
+                        f"{self.path} belongs to another robot ('{name}'): its joints differ "
+                        f"from those of this '{robot.name}'. Choose another file"
+                    )
+                if owner.real != real:
+                    held, wanted = ("real", "simulated") if owner.real else ("simulated", "real")
+                    raise InputError(
+                        f"{self.path} holds {held} experience, and this arm is {wanted}. "
+                        "The two never mix: choose another file"
+                    )
+                db.execute(f"PRAGMA user_version = {FORMAT}")  # a read-only file fails here
+            return owner
+
+    @contextmanager
+    def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                with self._db as db:  # commits, or rolls back
+                    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    yield db
+            except (sqlite3.Error, ValueError, TypeError) as error:
+                message = f"cannot use the memory {self.path}: {error}"
+                raise TaskError(Failure.MEMORY_FAILED, message) from None

@@ -1,0 +1,64 @@
+"""A transition as a row of the memory's table. Changing this layout changes the file's format."""
+
+import functools
+import hashlib
+import json
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from cmax_ros.arm.geometry.joint_paths import key
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.transition import Miss, Samples, Transition
+
+COLUMNS = "edge, load, miss, joints, samples, has_efforts"
+JOINTS, SAMPLES = "<f8", "<f4"
+
+
+def to_row(transition: Transition) -> tuple[Any, ...]:
+    """Return the values of `COLUMNS`. Efforts that a miss lacks are stored as NaN."""
+    samples, miss = transition.samples, transition.miss
+    rows = [transition.start, transition.predicted, transition.observed]
+    if miss is not None:
+        rows += [miss.origin, miss.onset, miss.velocity, miss.acceleration]
+        rows += [miss.commanded, miss.measured]
+        rows += [np.nan * miss.onset if e is None else e for e in (miss.efforts, miss.effort_jump)]
+    tables = [samples.positions, samples.velocities, samples.accelerations]
+    tables += [] if samples.efforts is None else [samples.efforts]
+    load = None if transition.load is None else json.dumps(astuple(transition.load))
+    edge = key(transition.start) + key(transition.predicted) + (load or "").encode()
+    return (
+        hashlib.blake2b(edge, digest_size=12).digest(),
+        load,
+        miss and miss.trigger,
+        np.array(rows, JOINTS).tobytes(),
+        np.array(tables, SAMPLES).tobytes(),
+        samples.efforts is not None,
+    )
+
+
+def from_row(row: tuple[Any, ...], joint_count: int) -> Transition:
+    """Invert `to_row`."""
+    _, load, trigger, joints, samples, has_efforts = row
+    rows = np.frombuffer(joints, JOINTS).astype(float).reshape(-1, joint_count)
+    numbers = np.frombuffer(samples, SAMPLES).astype(float)
+    tables = numbers.reshape(3 + has_efforts, -1, joint_count)
+    start, predicted, observed, *rest = rows
+    miss = None
+    if trigger is not None:
+        origin, onset, velocity, acceleration, commanded, measured, *forces = rest
+        efforts, jump = (None if np.isnan(each[0]) else each for each in forces)
+        miss = Miss(
+            trigger, origin, onset, velocity, acceleration, commanded, measured, efforts, jump
+        )
+    along = Samples(tables[0], tables[1], tables[2], tables[3] if has_efforts else None)
+    return Transition(start, predicted, observed, _part(load), along, miss)
+
+
+@functools.lru_cache(maxsize=64)
+def _part(text: str | None) -> Part | None:
+    if text is None:
+        return None
+    size, mass = json.loads(text)
+    return Part(tuple(size), mass)

@@ -1,0 +1,1 @@
+"""The executor node, and its driver for ros2_control."""

@@ -1,0 +1,117 @@
+"""Publish the picture of a task for RViz."""
+
+import textwrap
+import time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, Quaternion, Vector3
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from cmax_ros.arm.geometry.poses import quaternion
+from cmax_ros.arm.scenario import Cell
+from cmax_ros.arrays import Array
+from cmax_ros.ros.base import CellNode
+from cmax_ros.ros.port import LATCHED
+from cmax_ros.view.figures import TEXT, Colour, Figure, Lines, Solid
+from cmax_ros.view.picture import Picture
+from cmax_ros.view.story import Moment, Story
+
+PERIOD = 0.1  # s between two looks at the task
+DUTY = 0.02  # share of a core that publishing may take; a large picture goes out less often
+LONGEST_REST = 3.0  # s
+TEXT_HEIGHT = 0.04  # m
+TEXT_WIDTH = 60  # characters
+TYPES = {
+    "box": Marker.CUBE,
+    "cylinder": Marker.CYLINDER,
+    "sphere": Marker.SPHERE,
+    "mesh": Marker.MESH_RESOURCE,
+}
+
+
+class Markers(Story):
+    """An observer that keeps the whole picture latched on `markers`, from the node's thread."""
+
+    def __init__(self, node: CellNode[Any], cell: Cell) -> None:
+        super().__init__(cell)
+        self._publisher = node.create_publisher(MarkerArray, "markers", LATCHED)
+        self._arrays = MarkerArrays()
+        self._published: Moment | None = None
+        self._rested = 0.0
+        self._publish()
+        node.every(PERIOD, self._publish)
+
+    def _publish(self) -> None:
+        moment, began = self.now, time.thread_time()
+        if moment is not self._published and time.monotonic() >= self._rested:
+            self._publisher.publish(self._arrays.of(moment))
+            self._published = moment
+            self._rested = time.monotonic() + min((time.thread_time() - began) / DUTY, LONGEST_REST)
+
+
+class MarkerArrays:
+    """Turns moments into arrays that each stand alone, with a namespace for each layer.
+
+    Stamps stay zero, which RViz takes as the latest transform, however late it is opened.
+    """
+
+    def __init__(self) -> None:
+        self._picture = Picture()
+        self._layers: dict[str, list[Marker]] = {}
+
+    def of(self, moment: Moment) -> MarkerArray:
+        """Return the markers of `moment`, after one that clears all earlier ones."""
+        base = moment.cell.robot.base
+        for name, layer in self._picture.changes(moment).items():
+            self._layers[name] = [_figure(each, base, name, i) for i, each in enumerate(layer)]
+        clear = Marker(action=Marker.DELETEALL)  # alone in its empty namespace, so no id repeats
+        clear.header.frame_id = base
+        drawn = (marker for layer in self._layers.values() for marker in layer)
+        return MarkerArray(markers=[clear, *drawn, _status(moment)])
+
+
+def _figure(figure: Figure, base: str, namespace: str, number: int) -> Marker:
+    marker = _marker(base, namespace, number, figure.colour)
+    if isinstance(figure, Solid):
+        shape = figure.shape
+        x, y, z, w = quaternion(shape.pose).tolist()
+        marker.type, marker.scale = TYPES[shape.kind], _xyz(Vector3, shape.size)[0]
+        marker.pose.position = _xyz(Point, shape.pose[:3, 3])[0]
+        marker.pose.orientation = Quaternion(x=x, y=y, z=z, w=w)
+        marker.mesh_resource = shape.mesh.absolute().as_uri() if shape.mesh else ""
+        marker.color.a = figure.opacity
+        marker.header.frame_id, marker.frame_locked = figure.link or base, figure.link is not None
+    elif isinstance(figure, Lines):
+        marker.type, marker.points = Marker.LINE_LIST, _xyz(Point, figure.segments)
+        marker.scale.x = figure.width
+    else:
+        marker.type, marker.points = Marker.SPHERE_LIST, _xyz(Point, figure.points)
+        marker.scale = _xyz(Vector3, np.full(3, figure.width))[0]
+    return marker
+
+
+def _status(moment: Moment) -> Marker:
+    """Return the status, above all that the arm can reach."""
+    robot = moment.cell.robot
+    lines = [piece for line in moment.status for piece in textwrap.wrap(line, TEXT_WIDTH)]
+    reach = np.linalg.norm(robot.chain.origins[:, :3, 3], axis=1).sum()
+    marker = _marker(robot.base, "status", 0, TEXT)
+    marker.type = Marker.TEXT_VIEW_FACING
+    marker.text = "\n".join(lines).encode("ascii", "replace").decode()  # RViz draws byte by byte
+    marker.pose.position.z = float(reach + TEXT_HEIGHT * len(lines) / 2)
+    marker.scale.x, marker.scale.z = 0.6 * TEXT_HEIGHT, TEXT_HEIGHT  # x: the width of a space
+    return marker
+
+
+def _marker(frame: str, namespace: str, number: int, colour: Colour) -> Marker:
+    red, green, blue = colour
+    marker = Marker(ns=namespace, id=number, color=ColorRGBA(r=red, g=green, b=blue, a=1.0))
+    marker.header.frame_id = frame
+    marker.scale = Vector3(x=1.0, y=1.0, z=1.0)
+    return marker
+
+
+def _xyz(kind: type, values: Array) -> list[Any]:
+    return [kind(x=x, y=y, z=z) for x, y, z in values.astype(float).reshape(-1, 3).tolist()]

@@ -1,0 +1,210 @@
+"""The planner node: serves the public actions and services with one `Task`."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from cmax_msgs.action import MoveTo, PickPlace
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.context import Context
+from std_srvs.srv import Trigger
+
+from cmax_ros.errors import CmaxError, Failure, InputError, TaskError
+from cmax_ros.execution.memory import Memory, default_path
+from cmax_ros.execution.profile import Profile
+from cmax_ros.execution.report import Report
+from cmax_ros.execution.task import Task
+from cmax_ros.ros.base import ERROR, OK, CellNode
+from cmax_ros.ros.heartbeat import Heartbeat
+from cmax_ros.ros.messages import move_target, pick_place_arguments, result_message
+from cmax_ros.ros.planner.markers import Markers
+from cmax_ros.ros.planner.planning_scene import SceneFollower
+from cmax_ros.ros.planner.progress import Progress
+from cmax_ros.ros.planner.relay import Relay
+from cmax_ros.ros.planner.remote_arm import RemoteArm
+from cmax_ros.ros.settings import PlannerParameters
+
+WATCH_PERIOD = 0.05  # s
+DISCOVERY = 3.5  # s; a peer whose first answer was lost announces itself again within 3 s
+
+
+class PlannerNode(CellNode[PlannerParameters]):
+    """It offers its actions only once everything is compiled and the executor is there."""
+
+    def __init__(self, context: Context | None = None, **options: Any) -> None:
+        super().__init__("planner", PlannerParameters, context, **options)
+        port, discovered = self.port("arm"), time.monotonic() + DISCOVERY
+        cell = self.load(port).cell
+        self._robot = cell.robot
+        self._progress = Progress(self, cell.robot.joint_names)
+        self._progress.learned([], [])
+        arm = RemoteArm(port, self.profile, Heartbeat(self, own="planner", peer="executor"))
+        self._memory = self._open_memory()
+        observers = [self._progress, Markers(self, cell), Relay(self)]
+        self._task = Task(cell, arm, self.settings, self._memory, observers)
+        self._running = False
+        self._goal: Any = None  # that of the running task, unless it began unasked
+        self._last: Report | None = None
+        if self.settings.model == "moveit":
+            self._scene = SceneFollower(
+                self,
+                cell.robot,
+                lambda shapes: self._task.set_obstacles(cell.obstacles + shapes),
+                self.settings.move_group_namespace,
+            )
+        arm.connect()
+        port.wait(self._has_twin, discovered - time.monotonic())
+        self._refuse_twin()
+        self._serve()
+
+    def complete(self, given: dict[str, Any], profile: Profile) -> dict[str, Any]:
+        if "real" in given:
+            raise InputError("planner parameters: 'real' follows from the driver, and is not set")
+        return {
+            **profile.model_dump(include={"real", "speed", "max_failures", "rated_payload"}),
+            "wait_for_resume": profile.real or not given.get("cycles"),
+            **given,
+        }
+
+    @property
+    def busy(self) -> bool:
+        return self._running
+
+    def health(self) -> tuple[bytes, str, dict[str, object]]:
+        progress, last = self._progress, self._last
+        values: dict[str, object] = {
+            "cycle": progress.cycle,
+            "failed_motions": progress.failed_motions,
+            "incorrect_transitions": progress.incorrect_count,
+            "diagnosis": progress.diagnosis,
+        }
+        if self._running and (fault := progress.fault):
+            return (
+                ERROR,
+                f"waiting for resume: {fault}",
+                values | {"error_code": int(fault.failure)},
+            )
+        if self._running:
+            return OK, progress.current_phase or "planning", values
+        if last and last.error_code not in (0, Failure.CANCELLED, Failure.INVALID_GOAL):
+            return ERROR, last.error or "", values | {"error_code": last.error_code}
+        return OK, "waiting for a goal", values
+
+    def close(self) -> None:
+        self._task.close()
+        if self._memory is not None:
+            self._memory.close()
+
+    def _open_memory(self) -> Memory | None:
+        path, real = self.settings.memory, self.profile.real
+        if path == "none" or not (path or real):
+            return None
+        return Memory(path or default_path(self._robot), self._robot, real)
+
+    def _has_twin(self) -> bool:
+        return bool(self.count_publishers("incorrect_set") > 1)
+
+    def _refuse_twin(self) -> None:
+        if self._has_twin():
+            raise InputError(
+                f"another planner is running in {self.get_namespace()}: stop it, or choose "
+                "another namespace or ROS_DOMAIN_ID"
+            )
+
+    def _serve(self) -> None:
+        jobs = {"pick_place": (PickPlace, self._pick_place), "move_to": (MoveTo, self._move_to)}
+        self._servers = [
+            ActionServer(
+                self,
+                action,
+                name,
+                partial(self._execute, action, job),
+                cancel_callback=self._cancel,
+            )
+            for name, (action, job) in jobs.items()
+        ]
+        self.create_service(Trigger, "forget", self._forget)
+        self.create_service(Trigger, "resume", self._resume)
+        self.every(WATCH_PERIOD, self._watch)
+        if self.settings.cycles and not self.profile.real:
+            # In the default group, this long callback would hold up the heartbeat.
+            self._starter = self.create_guard_condition(self._run_unasked, ReentrantCallbackGroup())
+            self._starter.trigger()
+        else:
+            self.get_logger().info(f"Waiting for a goal on {self.get_namespace()}/pick_place")
+
+    def _pick_place(self, request: PickPlace.Goal) -> Report:
+        self._refuse_twin()
+        return self._task.pick_place(**pick_place_arguments(request))
+
+    def _move_to(self, request: MoveTo.Goal) -> Report:
+        self._refuse_twin()
+        return self._task.move_to(move_target(request, len(self._robot.joint_names)))
+
+    async def _execute(self, action: Any, job: Callable[[Any], Report], goal: Any) -> Any:
+        """Accept every goal, since a rejection could not carry its reason."""
+        if goal.request.simulation_only and self.profile.real:
+            report = self._failure(Failure.INVALID_GOAL, "this planner drives a real arm")
+        elif self._running or self.stopping:
+            report = self._failure(Failure.BUSY, "a task is running: wait for it, or cancel it")
+        else:
+            self._progress.begin(lambda **fields: goal.publish_feedback(action.Feedback(**fields)))
+            report = await self._run(partial(job, goal.request), goal)
+        if report.success:
+            goal.succeed()
+        elif goal.is_cancel_requested:
+            goal.canceled()
+        else:
+            goal.abort()
+        return result_message(action, report)
+
+    async def _run_unasked(self) -> None:
+        report = await self._run(partial(self._task.pick_place, self.settings.cycles), None)
+        self.exit_status = int(not report.success)
+        self.stopping |= not self.settings.stay
+
+    async def _run(self, job: Callable[[], Report], goal: Any) -> Report:
+        self._running, self._goal = True, goal
+        try:
+            report = await self.work(job)
+        except InputError as error:
+            report = self._failure(Failure.INVALID_GOAL, str(error))
+        except TaskError as error:
+            report = self._failure(error.failure, str(error))
+        finally:
+            self._running = False
+        self._last = report
+        if report.success:
+            self.get_logger().info("Task done")
+        else:
+            self.get_logger().warning(f"Task not done: {report.error}")
+        self.diagnose()
+        return report
+
+    def _failure(self, failure: Failure, message: str) -> Report:
+        return Report(agent=self.settings.agent, error=message, error_code=int(failure))
+
+    def _cancel(self, goal: Any) -> CancelResponse:
+        if self._running and goal is self._goal:
+            self._task.cancel()
+        return CancelResponse.ACCEPT
+
+    def _watch(self) -> None:
+        """Repeat a cancel until the task ends, since one that was about to start forgets it."""
+        if self._running and (self.stopping or (self._goal and self._goal.is_cancel_requested)):
+            self._task.cancel()
+
+    def _forget(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            response.message = f"forgot {self._task.forget()} transitions"
+            response.success = True
+        except CmaxError as error:
+            response.message = str(error)
+        return response
+
+    def _resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = self._task.resume()
+        response.message = "resuming" if response.success else "no task is waiting to resume"
+        return response

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from arm_samples import READY, robot
+from scipy.spatial.transform import Rotation
+
+from cmax_ros.arm.belief.experience import Experience
+from cmax_ros.arm.belief.fault_model import Insight, built_in_explanations
+from cmax_ros.arm.explanations import Overload, StuckJoint
+from cmax_ros.arm.explanations.surface import Surface
+from cmax_ros.arm.explanations.unknown import Unexplained
+from cmax_ros.arm.geometry.joint_paths import resample
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.transition import Miss, Samples, Transition
+from cmax_ros.arm.unified.replay import Replay
+
+PART = Part((0.2, 0.06, 0.06), 0.1)
+AXES = np.eye(7)
+
+
+def attempt(start, end, load=None, onset=None, error=None):
+    """A slow edge, seen by positions alone. With `onset`, it went wrong there by `error`."""
+    passed = resample(np.array([start, end if onset is None else onset]), 0.05)
+    samples = Samples(passed, 0 * passed, 0 * passed, None)
+    if onset is None:
+        return Transition(start, end, end, load, samples)
+    miss = Miss("error", start, onset, 0 * start, 0 * start, onset - error, onset, None, None)
+    return Transition(start, end, start, load, samples, miss)
+
+
+def sagging(mass):
+    """Tilt the wrist until it can no longer hold `mass`."""
+    panda, end = robot("panda"), READY + 1.2 * AXES[5]
+    way = np.linspace(READY, end, 500)
+    torques = panda.torques(way, payload=mass)[:, 5]
+    onset = np.argmax(np.abs(torques) > panda.effort[5])
+    return attempt(READY, end, PART, way[onset], -0.05 * np.sign(torques[onset]) * AXES[5])
+
+
+@pytest.mark.parametrize("mass", [5.5, 6.5, 8.0])
+def test_positions_alone_bound_the_mass(mass):
+    failure = sagging(mass)
+    unloaded = attempt(READY, READY + 1.2 * AXES[5])
+    found = Overload(robot("panda")).explain([failure], [unloaded])
+    assert np.median(found.masses) == pytest.approx(mass, rel=0.15)
+    assert found.diagnosis.joint == "panda_joint6"
+    beyond = resample(np.array([failure.start, failure.predicted]), 0.05)
+    assert found.risk(beyond, PART) > 0.9
+    assert found.risk(beyond, None) < 0.2
+    assert found.risk(READY[None], PART) < 0.1
+
+
+def test_a_joint_that_has_held_more_is_not_overloaded():
+    failure = sagging(6.5)
+    harder = attempt(READY + AXES[0], READY + AXES[0] + 1.2 * AXES[5], PART)
+    overload = Overload(robot("panda"))
+    assert overload.plausibility(failure, []) > 0.5
+    assert overload.plausibility(failure, [harder]) < 0.15
+
+
+def blocked(start, joint, way):
+    return attempt(start, start + way * AXES[joint], None, start, -0.05 * way * AXES[joint])
+
+
+def test_a_stuck_joint_is_pinned_where_it_is_until_it_is_seen_to_move():
+    start, stuck = READY + 0.137 * AXES[2], StuckJoint(robot("panda"))
+    failure = blocked(start, 2, 1.0)
+    assert stuck.plausibility(failure, [attempt(start, start + AXES[0])]) == 1
+    assert stuck.explain([failure], []).pinned == {2: pytest.approx(0.137)}
+    assert stuck.plausibility(failure, [attempt(start, start + AXES[2])]) == 0
+
+
+def test_a_joint_that_used_to_move_is_stuck_once_it_fails_both_ways():
+    panda, there = robot("panda"), READY + 0.6 * AXES[0]
+    insight = Insight(panda, built_in_explanations(panda))
+    insight.learn([attempt(READY, there), blocked(there, 0, -1.0)])
+    assert not insight.pinned
+    insight.learn([blocked(there, 0, 1.0)])
+    assert insight.pinned == {0: pytest.approx(0.6)}
+
+
+def test_spheres_grow_only_as_far_as_successes_allow():
+    onset, far = READY + 0.3 * AXES[2], READY + 0.8 * AXES[2] + 0.6 * AXES[0]
+    failure = attempt(READY, READY + AXES[2], None, onset, -0.05 * AXES[2])
+    alone = Unexplained(robot("panda"), [failure], [])
+    refuted = Unexplained(robot("panda"), [failure], [attempt(far, far + 0.1 * AXES[0])])
+    assert alone.diagnosis.cause == "unknown"
+    assert alone.risk(far[None], None) > 0.3 and refuted.risk(far[None], None) == 0
+    assert refuted.risk((onset + 0.05 * AXES[2])[None], None) > 0.7
+    assert alone.risk(READY[None], None) == 0
+
+
+def test_a_route_is_blamed_only_for_a_failure_that_it_would_repeat():
+    onset, experience = READY + 0.5 * AXES[0], Experience()
+    experience.add(attempt(READY, READY + AXES[0], PART, onset, -0.05 * AXES[0]))
+    through = np.array([onset - 0.3 * AXES[0], onset + 0.3 * AXES[0]]) + 0.01
+    assert Replay(experience, PART).conviction(through) > 0
+    assert Replay(experience, PART).conviction(through + 0.3 * AXES[1]) == 0
+    assert Replay(experience, None).conviction(through) == 0
+
+
+def test_compiled_gaps_match_a_plain_scan_of_every_point():
+    random, surface = np.random.default_rng(0), Surface(robot("panda"), PART)
+    path = READY + random.uniform(-0.5, 0.5, (3, 7))
+    boxes = np.column_stack(
+        [random.uniform(-0.2, 0.7, (60, 3)), random.uniform(0.02, 0.2, (60, 3)), random.random(60)]
+    )
+    points = np.vstack([surface.at(joints)[0] for joints in path])
+    plain = [
+        (np.abs(Rotation.from_rotvec([0, 0, -box[6]]).apply(points - box[:3])) - box[3:6])
+        .max(axis=1)
+        .min()
+        for box in boxes
+    ]
+    assert min(plain) < -0.01 and max(plain) > 0.1
+    assert surface.gaps(path, boxes, -0.01, 0.1) == pytest.approx(np.clip(plain, -0.01, 0.1))
