@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.constraints import Caution
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.collision.sampler import warm_up
 from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.geometry.shapes import Part
@@ -79,7 +79,9 @@ class LatticeRouter:
 
     def _compile(self) -> None:
         """Plan once in an empty scene, so that nothing is left to compile when the arm moves."""
-        checker = self.checker_for(None).replace(obstacles=(), caution=Caution(), upright=None)
+        checker = self.checker_for(None).replace(
+            obstacles=(), constraints=Constraints(), upright=None
+        )
         warm_up(checker)
         lattice = Lattice(self.robot, self.settings.step)
         first, last = lattice.axes["first"], lattice.axes["last"]

@@ -49,7 +49,7 @@ class Ends(NamedTuple):
 
 
 @runtime_checkable
-class Foresighted(Protocol):
+class LookaheadRouter(Protocol):
     """A router that can choose the grasp for the sake of the carry that follows it."""
 
     def choose_ends(

@@ -20,7 +20,7 @@ from cmax_ros.planning.estimators import QValues, Values
 from cmax_ros.planning.graph import Cancelled
 from cmax_ros.planning.incorrect import IncorrectSet
 from cmax_ros.planning.model import Action, Model, State
-from cmax_ros.planning.model_graph import Knowledge, make_graph
+from cmax_ros.planning.model_graph import Pricing, make_graph
 from cmax_ros.planning.schedules import Schedule, exponential
 from cmax_ros.planning.search import CAUTIOUS, OPTIMISTIC
 
@@ -89,7 +89,7 @@ class Agent:
         estimators = (values, cautious_values)
         self.graph = make_graph(
             model,
-            Knowledge(self.incorrect, incorrect_cost, penalty, estimators, q, self.trusts_model),
+            Pricing(self.incorrect, incorrect_cost, penalty, estimators, q, self.trusts_model),
         )
 
     def decide(
@@ -156,7 +156,7 @@ class Agent:
 
     def overwrite(self, state: State, action: Action, successor: State) -> None:
         """Replace one prediction of the model, as Adaptive RTAA* does. Values are kept."""
-        self.graph.knowledge.overwritten[state, action] = successor
+        self.graph.pricing.overwritten[state, action] = successor
         self.graph.invalidate(state)
 
     def _first_action(self, state: State) -> Action:

@@ -15,7 +15,7 @@ from cmax_ros.planning.search import DUMMY, FREE
 
 
 @dataclass
-class Knowledge:
+class Pricing:
     """What an agent has learned besides its model, and how that prices the two branches."""
 
     incorrect: IncorrectSet
@@ -30,9 +30,9 @@ class Knowledge:
 class ModelGraph(Graph):
     """Asks the model about each state when the search first expands it."""
 
-    def __init__(self, model: Model, knowledge: Knowledge) -> None:
+    def __init__(self, model: Model, pricing: Pricing) -> None:
         super().__init__()
-        self.model, self.knowledge = model, knowledge
+        self.model, self.pricing = model, pricing
         self._learned_in_table = False
         self.drop_values()
 
@@ -49,12 +49,12 @@ class ModelGraph(Graph):
 
     def successor(self, state: State, action: Action) -> State | None:
         """Return the model's prediction, unless it has been overwritten."""
-        overwritten = self.knowledge.overwritten.get((state, action))
+        overwritten = self.pricing.overwritten.get((state, action))
         return self.model.successor(state, action) if overwritten is None else overwritten
 
     def value(self, state: State, branch: int) -> float:
         """Return V(state), or Ṽ(state)."""
-        estimator = self.knowledge.values[branch]
+        estimator = self.pricing.values[branch]
         if estimator is not None:
             return 0.0 if self.model.is_goal(state) else float(estimator.estimate([state])[0])
         node = self._node(state)
@@ -66,8 +66,8 @@ class ModelGraph(Graph):
             self.nodes["revision"][self._numbers[state]] = 0
 
     def _start(self, state: State) -> int:
-        if all(estimator is None for estimator in self.knowledge.values):
-            if self.knowledge.q is not None and self.knowledge.incorrect.generalises:
+        if all(estimator is None for estimator in self.pricing.values):
+            if self.pricing.q is not None and self.pricing.incorrect.generalises:
                 self.reprice()  # an update of Q may have reached any state
         elif self._learned_in_table:
             self.reprice()
@@ -117,29 +117,29 @@ class ModelGraph(Graph):
 
     def _edge(self, node: int, state: State, action: Action) -> tuple[object, ...]:
         """Price one transition in the optimistic and the cautious branch."""
-        known = self.knowledge
+        pricing = self.pricing
         successor = self.successor(state, action)
         if successor is None:
             return 0.0, DUMMY, node, search.BLOCKED, False
         cost = cautious_cost = self.model.cost(state, action)
         target = predicted = self._node(successor)
-        penalty = 0.0 if known.penalty is None else known.penalty(state, action)
+        penalty = 0.0 if pricing.penalty is None else pricing.penalty(state, action)
         if not (cost >= 0 and penalty >= 0):
             raise InputError(
                 f"the cost ({cost}) and penalty ({penalty}) of {action!r} at {state!r} "
                 "must be zero or more"
             )
-        incorrect = known.incorrect.covers(state, action)
-        if incorrect and not known.trusts_model:
-            cautious_cost = max(cost, known.incorrect_cost)
-            if known.q is not None:
-                target, cost = DUMMY, known.q.estimate(state, [action])[0]
+        incorrect = pricing.incorrect.covers(state, action)
+        if incorrect and not pricing.trusts_model:
+            cautious_cost = max(cost, pricing.incorrect_cost)
+            if pricing.q is not None:
+                target, cost = DUMMY, pricing.q.estimate(state, [action])[0]
             else:
-                target = self._node(known.incorrect.observed.get((state, action), successor))
+                target = self._node(pricing.incorrect.observed.get((state, action), successor))
         return (cost, cautious_cost + penalty), (target, predicted), node, FREE, incorrect
 
     def _estimate(self, edges: search.Table, branch: int) -> None:
-        estimator = self.knowledge.values[branch]
+        estimator = self.pricing.values[branch]
         if estimator is None:
             return
         targets = edges["target"][:, branch]
@@ -150,7 +150,7 @@ class ModelGraph(Graph):
 
     def _update_values(self, branch: int) -> None:
         super()._update_values(branch)
-        estimator = self.knowledge.values[branch]
+        estimator = self.pricing.values[branch]
         if estimator is None:
             self._learned_in_table = True
             return
@@ -177,8 +177,8 @@ class ArrayGraph(ModelGraph):
         self.edges["target"] = model.successors.reshape(-1, 1)
         self.edges["source"] = np.arange(self._size).repeat(width)
         self.edges["verdict"] = np.where(model.successors.ravel() < 0, search.BLOCKED, FREE)
-        known = self.knowledge
-        if not (known.incorrect or known.penalty or known.overwritten):
+        pricing = self.pricing
+        if not (pricing.incorrect or pricing.penalty or pricing.overwritten):
             self.nodes["revision"] = self.searches["revision"]
 
     def first_move(self, state: int, branch: int, expansions: int) -> int | None:
@@ -202,9 +202,9 @@ class ArrayGraph(ModelGraph):
         return rank
 
 
-def make_graph(model: Model, knowledge: Knowledge) -> ModelGraph:
+def make_graph(model: Model, pricing: Pricing) -> ModelGraph:
     """Choose the compiled form where nothing but an executed transition can change an edge."""
-    tabular = all(v is None for v in knowledge.values) and not knowledge.incorrect.generalises
+    tabular = all(v is None for v in pricing.values) and not pricing.incorrect.generalises
     if isinstance(model, ArrayModel) and tabular:
-        return ArrayGraph(model, knowledge)
-    return ModelGraph(model, knowledge)
+        return ArrayGraph(model, pricing)
+    return ModelGraph(model, pricing)

@@ -12,8 +12,8 @@ from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import Joints
 from cmax_ros.view.drawing import FIELD_OF_VIEW, viewpoint
 from cmax_ros.view.page import Page
-from cmax_ros.view.reel import Reel
-from cmax_ros.view.story import Moment, Story
+from cmax_ros.view.playback import Playback
+from cmax_ros.view.recorder import Recorder, Snapshot
 
 HOST = "127.0.0.1"
 FRAME = 1 / 30  # s
@@ -26,7 +26,7 @@ class _LoopbackServer(viser.ViserServer):
         """Refuse: viser would open a public tunnel for any client that asked."""
 
 
-class BrowserView(Story):
+class BrowserView(Recorder):
     """An observer that serves its picture at `url` while it is open as a context manager.
 
     The task never waits for it. The replay runs only while a browser is watching. If `port` is
@@ -34,8 +34,8 @@ class BrowserView(Story):
     """
 
     def __init__(self, cell: Cell, start: Joints, port: int = 8080) -> None:
-        self._reel = Reel(Moment(cell, cell.pick, start))
-        super().__init__(cell, start, self._reel.record)
+        self._playback = Playback(Snapshot(cell, cell.pick, start))
+        super().__init__(cell, start, self._playback.record)
         self._start, self._port = start, port
         self._closed = threading.Event()
         self._player = threading.Thread(target=self._play, name="replay", daemon=True)
@@ -49,11 +49,11 @@ class BrowserView(Story):
         camera.position, camera.look_at = viewpoint(self.now.cell, self._start[None])
         camera.fov = 1.4 * FIELD_OF_VIEW  # room for the routes to come
         self._page = Page(server, self.now.cell.robot)
-        self._page.show(self._reel.play(0.0))
+        self._page.show(self._playback.play(0.0))
         with server.gui.add_folder("Replay"):
             self._speed = server.gui.add_dropdown("Speed", list(SPEEDS), initial_value="1×")
-            server.gui.add_button("From the start").on_click(lambda _: self._reel.rewind())
-            server.gui.add_button("Skip to the end").on_click(lambda _: self._reel.skip())
+            server.gui.add_button("From the start").on_click(lambda _: self._playback.rewind())
+            server.gui.add_button("Skip to the end").on_click(lambda _: self._playback.skip())
         self._player.start()
         return self
 
@@ -80,5 +80,5 @@ class BrowserView(Story):
         while not self._closed.wait(FRAME):
             now = time.monotonic()
             if self._server.get_clients():
-                self._page.show(self._reel.play((now - before) * SPEEDS[self._speed.value]))
+                self._page.show(self._playback.play((now - before) * SPEEDS[self._speed.value]))
             before = now

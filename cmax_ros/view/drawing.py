@@ -10,7 +10,7 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import Array, JointPath, Pose
 from cmax_ros.view import figures
-from cmax_ros.view.figures import Colour, Dots, Layer, Lines, Solid
+from cmax_ros.view.figures import Colour, Dots, Layer, Lines, SolidFigure
 
 MAX_INCORRECT = 1000  # the newest are drawn, as many as the topic `incorrect_set` carries
 MAX_SEGMENTS = 300  # in the routes of one layer
@@ -19,10 +19,10 @@ FIELD_OF_VIEW = 0.42  # rad, from top to bottom
 MAX_CUTS = 4000  # extra segments that this may add to a layer
 
 
-def arm(robot: Robot) -> tuple[Solid, ...]:
+def arm(robot: Robot) -> tuple[SolidFigure, ...]:
     """Return the robot's links as its description has them look."""
     return tuple(
-        Solid(each.shape, _rgb(each.colour or figures.ROBOT), link=each.link)
+        SolidFigure(each.shape, _rgb(each.colour or figures.ROBOT), link=each.link)
         for each in robot.visuals
     )
 
@@ -30,21 +30,21 @@ def arm(robot: Robot) -> tuple[Solid, ...]:
 def scene(cell: Cell) -> Layer:
     """Return the known obstacles, and a ghost of the part where it is to be placed."""
     obstacles = (
-        Solid(shape, figures.FLOOR if shape.pose[2, 3] < 0 else figures.OBSTACLE)
+        SolidFigure(shape, figures.FLOOR if shape.pose[2, 3] < 0 else figures.OBSTACLE)
         for shape in cell.obstacles
     )
-    return *obstacles, Solid(cell.part.at(cell.place), figures.PART, opacity=0.3)
+    return *obstacles, SolidFigure(cell.part.at(cell.place), figures.PART, opacity=0.3)
 
 
 def part(robot: Robot, box: Part, rest: Pose | None) -> Layer:
     """Return the part lying at `rest`, or in the hand if that is None."""
     if rest is not None:
-        return (Solid(box.at(rest), figures.PART),)
+        return (SolidFigure(box.at(rest), figures.PART),)
     # A driver's TF tree has the last joint's link, but may lack the tool frame.
     wrist = robot.tree.joints[robot.joint_names[-1]].child
     poses = robot.link_poses(np.zeros(len(robot.joint_names)))
     grip = np.linalg.inv(poses[wrist]) @ poses[robot.tool]
-    return (Solid(box.at(grip), figures.PART, link=wrist),)
+    return (SolidFigure(box.at(grip), figures.PART, link=wrist),)
 
 
 def routes(robot: Robot, paths: Sequence[JointPath], colour: Colour, width: float) -> Layer:
@@ -72,7 +72,7 @@ def incorrect(robot: Robot, misses: Sequence[JointPath]) -> Layer:
 
 def suspected(volumes: Iterable[Shape]) -> Layer:
     """Return the volumes in which unseen obstacles probably are."""
-    return tuple(Solid(volume, figures.SUSPECTED, opacity=0.35) for volume in volumes)
+    return tuple(SolidFigure(volume, figures.SUSPECTED, opacity=0.35) for volume in volumes)
 
 
 def viewpoint(cell: Cell, postures: JointPath) -> tuple[Array, Array]:

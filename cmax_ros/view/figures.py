@@ -28,7 +28,7 @@ LEGEND = {
 
 
 @dataclass(frozen=True, eq=False)
-class Solid:
+class SolidFigure:
     """A shape, posed in the base frame or in the frame of the robot's `link`."""
 
     shape: Shape
@@ -55,5 +55,5 @@ class Dots:
     width: float  # m
 
 
-Figure = Solid | Lines | Dots
+Figure = SolidFigure | Lines | Dots
 Layer = tuple[Figure, ...]

@@ -1,4 +1,4 @@
-"""Put the picture of a moment on a viser page."""
+"""Put the picture of a snapshot on a viser page."""
 
 from html import escape
 
@@ -9,9 +9,9 @@ from cmax_ros.arm.geometry.meshes import triangles
 from cmax_ros.arm.geometry.poses import quaternion
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.view import drawing
-from cmax_ros.view.figures import LEGEND, Colour, Figure, Layer, Lines, Solid
+from cmax_ros.view.figures import LEGEND, Colour, Figure, Layer, Lines, SolidFigure
 from cmax_ros.view.picture import LAYERS, Picture
-from cmax_ros.view.story import Moment
+from cmax_ros.view.recorder import Snapshot
 
 STYLE = "padding: 0.3em 0.8em; font-size: 0.85em; line-height: 1.5; overflow-wrap: anywhere"
 
@@ -22,7 +22,7 @@ class Page:
     def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
         self._server, self._robot = server, robot
         self._picture = Picture()
-        self._shown: Moment | None = None
+        self._shown: Snapshot | None = None
         self._links = {
             link: server.scene.add_frame(f"/links/{index}", show_axes=False)
             for index, link in enumerate(robot.tree.bodies)
@@ -41,25 +41,25 @@ class Page:
         _light(server.scene)
         self._draw("arm", drawing.arm(robot))
 
-    def show(self, moment: Moment) -> None:
-        """Bring the page up to `moment`, sending only what has changed."""
-        if moment is self._shown:
+    def show(self, snapshot: Snapshot) -> None:
+        """Bring the page up to `snapshot`, sending only what has changed."""
+        if snapshot is self._shown:
             return
-        self._shown = moment
-        headline, *lines = map(escape, moment.status)
+        self._shown = snapshot
+        headline, *lines = map(escape, snapshot.status)
         with self._server.atomic():
-            for name, layer in self._picture.changes(moment).items():
+            for name, layer in self._picture.changes(snapshot).items():
                 self._draw(name, layer)
-            self._pose_arm(moment)
+            self._pose_arm(snapshot)
             text = "<br>".join([f"<b>{headline}</b>", *lines])
             self._status.content = f'<div style="{STYLE}">{text}</div>'
 
-    def _pose_arm(self, moment: Moment) -> None:
-        assert moment.joints is not None
+    def _pose_arm(self, snapshot: Snapshot) -> None:
+        assert snapshot.joints is not None
         gripper, fingers = self._robot.gripper, None
-        if gripper and moment.part_at is None:
-            fingers = gripper.position(moment.cell.part.size[1])
-        for link, pose in self._robot.link_poses(moment.joints, fingers).items():
+        if gripper and snapshot.part_at is None:
+            fingers = gripper.position(snapshot.cell.part.size[1])
+        for link, pose in self._robot.link_poses(snapshot.joints, fingers).items():
             frame = self._links[link]
             frame.position, frame.wxyz = pose[:3, 3], np.roll(quaternion(pose), 1)
 
@@ -73,11 +73,13 @@ class Page:
         self._nodes[name] = [self._add(*each, visible) for each in zip(paths, layer, strict=True)]
 
     def _parent(self, figure: Figure) -> str:
-        return self._links[figure.link].name if isinstance(figure, Solid) and figure.link else ""
+        return (
+            self._links[figure.link].name if isinstance(figure, SolidFigure) and figure.link else ""
+        )
 
     def _add(self, path: str, figure: Figure, visible: bool) -> viser.SceneNodeHandle:
         scene, colour = self._server.scene, _bytes(figure.colour)
-        if isinstance(figure, Solid):
+        if isinstance(figure, SolidFigure):
             return scene.add_mesh_simple(
                 path,
                 *triangles(figure.shape),

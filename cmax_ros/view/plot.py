@@ -15,7 +15,7 @@ from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arrays import JointPath
 from cmax_ros.execution.report import Report
 from cmax_ros.view import drawing, figures
-from cmax_ros.view.figures import LEGEND, Colour, Layer, Solid
+from cmax_ros.view.figures import LEGEND, Colour, Layer, SolidFigure
 from cmax_ros.view.still import Still
 
 EARLIER: Colour = (0.25, 0.45, 0.85)
@@ -94,9 +94,9 @@ def _draw_cell(axes: Axes, report: Report, scenario: Scenario) -> None:
     poses = robot.link_poses(joints, grip)
     part = cell.part.at(robot.tool_pose(joints) if carries else cell.pick)
     subject = [
-        Solid(part, figures.PART),
+        SolidFigure(part, figures.PART),
         *(
-            Solid(each.shape.moved(poses[str(each.link)]), each.colour)
+            SolidFigure(each.shape.moved(poses[str(each.link)]), each.colour)
             for each in drawing.arm(robot)
         ),
     ]

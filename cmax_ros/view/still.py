@@ -12,7 +12,7 @@ from cmax_ros.arm.exact.bodies import pybullet
 from cmax_ros.arm.geometry.meshes import triangles
 from cmax_ros.arrays import Array
 from cmax_ros.view.drawing import FIELD_OF_VIEW
-from cmax_ros.view.figures import TEXT, Dots, Figure, Lines, Solid
+from cmax_ros.view.figures import TEXT, Dots, Figure, Lines, SolidFigure
 
 WIDTH, HEIGHT = 1400, 1100  # pixels
 NEAR, FAR = 0.05, 100.0  # m
@@ -33,9 +33,9 @@ class Still:
         self._light = (eye - target) / np.linalg.norm(eye - target) + [0.2, -0.5, 0.9]
         self._depth = np.full((HEIGHT, WIDTH), FAR)
 
-    def draw(self, subject: Sequence[Solid], figures: Sequence[Figure]) -> None:
+    def draw(self, subject: Sequence[SolidFigure], figures: Sequence[Figure]) -> None:
         """Draw `figures` in order, around a `subject` that shows through whatever hides it."""
-        opaque = [each for each in figures if isinstance(each, Solid) and each.opacity == 1]
+        opaque = [each for each in figures if isinstance(each, SolidFigure) and each.opacity == 1]
         self._draw_opaque(subject, opaque)
         for order, figure in enumerate(figures, start=1):
             if isinstance(figure, Lines):
@@ -49,7 +49,7 @@ class Still:
         self._axes.set(xlim=(0, WIDTH), ylim=(HEIGHT, 0))
         self._axes.set_axis_off()
 
-    def _draw_opaque(self, subject: Sequence[Solid], others: Sequence[Solid]) -> None:
+    def _draw_opaque(self, subject: Sequence[SolidFigure], others: Sequence[SolidFigure]) -> None:
         client = pybullet.connect(pybullet.DIRECT)
         try:
             alone, subject_depth = self._render(client, subject)
@@ -60,7 +60,7 @@ class Still:
         image[hidden] += HIDDEN * (alone[hidden] - image[hidden])
         self._axes.imshow(image, interpolation="antialiased")
 
-    def _render(self, client: int, solids: Sequence[Solid]) -> tuple[Array, Array]:
+    def _render(self, client: int, solids: Sequence[SolidFigure]) -> tuple[Array, Array]:
         """Add `solids` to the world, and return its outlined image and its depths in m."""
         for solid in solids:
             _add(client, solid)
@@ -91,7 +91,7 @@ class Still:
                 )
             )
 
-    def _draw_glass(self, solid: Solid, order: int) -> None:
+    def _draw_glass(self, solid: SolidFigure, order: int) -> None:
         corners = self._project(triangles(solid.shape)[0])[:, :2]
         x, y = corners[ConvexHull(corners, qhull_options="QJ").vertices].T
         self._axes.fill(x, y, fc=(*solid.colour, solid.opacity), ec=solid.colour, zorder=order)
@@ -104,7 +104,7 @@ class Still:
         return np.stack([(1 + x / depth) * WIDTH / 2, (1 - y / depth) * HEIGHT / 2, depth], axis=-1)
 
 
-def _add(client: int, solid: Solid) -> None:
+def _add(client: int, solid: SolidFigure) -> None:
     vertices, faces = triangles(solid.shape)
     for first in range(0, len(faces), BATCH):
         corners = vertices[faces[first : first + BATCH]]

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from cmax_ros.planning.belief import Belief
 from cmax_ros.planning.explanation import explain
+from cmax_ros.planning.failure_rate import FailureRate
 
 
 @dataclass
@@ -36,18 +36,18 @@ def test_a_cause_that_experience_refutes_gives_way():
 
 
 def believe(*failed, now=0):
-    belief = Belief()
+    belief = FailureRate()
     for outcome in failed:
-        belief.update(outcome, now)
+        belief = belief.after(outcome, now)
     return belief
 
 
 def test_one_miss_among_many_successes_is_weak_evidence():
     spurious, plain = believe(*[False] * 10, True), believe(True)
     assert spurious.risk() < 0.2 < 0.9 < plain.risk()
-    assert spurious.conviction(0) < plain.conviction(0) < believe(True, True).conviction(0)
+    assert spurious.evidence(0) < plain.evidence(0) < believe(True, True).evidence(0)
 
 
 def test_old_evidence_fades_and_a_changed_world_is_believed():
-    assert believe(True, now=0).conviction(400) == pytest.approx(believe(True).conviction(0) / 4)
+    assert believe(True, now=0).evidence(400) == pytest.approx(believe(True).evidence(0) / 4)
     assert believe(*[False] * 1000, *[True] * 8).risk() > 0.5

@@ -9,8 +9,8 @@ from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.report import Report
 from cmax_ros.view import drawing, figures
 from cmax_ros.view.picture import LAYERS, Picture
-from cmax_ros.view.reel import KEPT, Reel
-from cmax_ros.view.story import Story
+from cmax_ros.view.playback import KEPT, Playback
+from cmax_ros.view.recorder import Recorder
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def points(layer):
 
 
 def test_a_miss_is_drawn_as_predicted_against_observed(run):
-    now = run.tell(Story(run.cell)).now
+    now = run.tell(Recorder(run.cell)).now
     predicted, goal, observed, stop = Picture().changes(now)["incorrect"]
     failure = now.incorrect[-1]
     assert len(stop.points) == len(now.incorrect) > 0
@@ -51,19 +51,19 @@ def test_a_long_edge_follows_the_tools_curve(run):
 
 
 def test_the_diagnosis_has_its_text_and_volume(run):
-    now = run.tell(Story(run.cell)).now
+    now = run.tell(Recorder(run.cell)).now
     (volume,) = Picture().changes(now)["diagnosis"]
     assert volume.shape is now.diagnosis[0].volume and volume.opacity < 1
     assert f"Diagnosis: {run.report.diagnosis[0].text}" in now.status
 
 
 def test_the_part_is_picked_held_and_left_at_the_place(run):
-    story, seen = Story(run.cell), []
-    for event, _ in run.steps(story):
-        (part,) = drawing.part(run.robot, run.cell.part, story.now.part_at)
+    recorder, seen = Recorder(run.cell), []
+    for event, _ in run.steps(recorder):
+        (part,) = drawing.part(run.robot, run.cell.part, recorder.now.part_at)
         if part.link and event == "executed":
-            pose = run.robot.link_poses(story.now.joints)[part.link] @ part.shape.pose
-            assert np.allclose(pose, run.robot.tool_pose(story.now.joints))
+            pose = run.robot.link_poses(recorder.now.joints)[part.link] @ part.shape.pose
+            assert np.allclose(pose, run.robot.tool_pose(recorder.now.joints))
         stands = {"pick": run.cell.pick, "place": run.cell.place}
         near = [n for n, at in stands.items() if np.abs(at - part.shape.pose)[:, 3].max() < 0.01]
         where = ["hand"] if part.link else near
@@ -72,76 +72,81 @@ def test_the_part_is_picked_held_and_left_at_the_place(run):
 
 
 def test_the_status_counts_as_the_report_does_and_tells_of_faults(run):
-    story = run.tell(Story(run.cell))
+    recorder = run.tell(Recorder(run.cell))
     first, second = (cycle.failed_motions for cycle in run.report.cycles)
-    assert story.now.status[0].startswith("Cycle 2: done")
-    assert story.now.status[1] == f"Failed motions: {second} in this cycle, {first + second} in all"
-    story.phase(1, "reach")
-    story.paused(TaskError(Failure.REFLEX, "a reflex"))
-    assert "0 in all" in story.now.status[1] and "Waiting for resume: a reflex" in story.now.status
-    story.finished(Report(agent="unified", error="no route"))
-    assert "Stopped: no route" in story.now.status
+    assert recorder.now.status[0].startswith("Cycle 2: done")
+    assert (
+        recorder.now.status[1] == f"Failed motions: {second} in this cycle, {first + second} in all"
+    )
+    recorder.phase(1, "reach")
+    recorder.paused(TaskError(Failure.REFLEX, "a reflex"))
+    assert (
+        "0 in all" in recorder.now.status[1]
+        and "Waiting for resume: a reflex" in recorder.now.status
+    )
+    recorder.finished(Report(agent="unified", error="no route"))
+    assert "Stopped: no route" in recorder.now.status
 
 
 def test_only_changed_layers_are_redrawn(run):
-    story, picture = run.tell(Story(run.cell)), Picture()
-    assert tuple(picture.changes(story.now)) == LAYERS
-    story.planned(run.given("planned")[0][0])
-    assert list(picture.changes(story.now)) == ["plan"]
-    story.cell_changed(replace(run.cell, obstacles=()))
-    assert len(picture.changes(story.now)["scene"]) == 1
-    story.learned([], [])
-    assert picture.changes(story.now) == {"incorrect": (), "diagnosis": ()}
+    recorder, picture = run.tell(Recorder(run.cell)), Picture()
+    assert tuple(picture.changes(recorder.now)) == LAYERS
+    recorder.planned(run.given("planned")[0][0])
+    assert list(picture.changes(recorder.now)) == ["plan"]
+    recorder.cell_changed(replace(run.cell, obstacles=()))
+    assert len(picture.changes(recorder.now)["scene"]) == 1
+    recorder.learned([], [])
+    assert picture.changes(recorder.now) == {"incorrect": (), "diagnosis": ()}
 
 
 def test_the_picture_stays_bounded(run):
-    story, misses = Story(run.cell), run.many_misses(10_000)
-    story.learned(misses, [])
+    recorder, misses = Recorder(run.cell), run.many_misses(10_000)
+    recorder.learned(misses, [])
     for motion, outcome in run.given("executed") * 100:  # one endless cycle
-        story.planned(motion)
-        story.executed(motion, outcome)
-    layers = Picture().changes(story.now)
+        recorder.planned(motion)
+        recorder.executed(motion, outcome)
+    layers = Picture().changes(recorder.now)
     assert points(layers["incorrect"]) <= 22_000 and points(layers["trace"]) <= 2000
     assert np.allclose(layers["incorrect"][1].points[-1], tool(run.robot, misses[-1].predicted))
-    assert "Incorrect transitions: 10,000 (newest 1,000 drawn)" in story.now.status
+    assert "Incorrect transitions: 10,000 (newest 1,000 drawn)" in recorder.now.status
 
 
 def recorded(run):
-    story = Story(run.cell, run.scenario.start, lambda *take: reel.record(*take))
-    reel = Reel(story.now)
-    return reel, story
+    recorder = Recorder(run.cell, run.scenario.start, lambda *take: playback.record(*take))
+    playback = Playback(recorder.now)
+    return playback, recorder
 
 
 def test_the_replay_keeps_the_arms_pace(run):
-    reel, story = recorded(run)
-    run.tell(story)
+    playback, recorder = recorded(run)
+    run.tell(recorder)
     first = run.given("executed")[0][1]
     middle = len(first.times) // 2
-    assert np.allclose(reel.play(first.times[middle]).joints, first.trace[middle])
+    assert np.allclose(playback.play(first.times[middle]).joints, first.trace[middle])
     rest = sum(outcome.times[-1] for _, outcome in run.given("executed")) - first.times[middle]
-    assert reel.play(rest - 0.1) is not story.now
-    assert reel.play(0.2) is story.now
-    reel.rewind()
-    assert np.allclose(reel.play(0.0).joints, run.scenario.start, atol=0.01)
-    reel.skip()
-    assert reel.play(0.0) is story.now
+    assert playback.play(rest - 0.1) is not recorder.now
+    assert playback.play(0.2) is recorder.now
+    playback.rewind()
+    assert np.allclose(playback.play(0.0).joints, run.scenario.start, atol=0.01)
+    playback.skip()
+    assert playback.play(0.0) is recorder.now
 
 
 def test_a_miss_appears_only_once_its_motion_has_played(run):
-    reel, story = recorded(run)
-    run.tell(story)
-    while not (shown := reel.play(0.05)).incorrect:
-        assert shown is not story.now
+    playback, recorder = recorded(run)
+    run.tell(recorder)
+    while not (shown := playback.play(0.05)).incorrect:
+        assert shown is not recorder.now
     assert shown.failed_motions == 1
 
 
 def test_a_long_run_keeps_its_opening_and_its_end(run):
-    reel, story = recorded(run)
+    playback, recorder = recorded(run)
     for cycle in range(1, 2001):
-        story.phase(cycle, "reach")
+        recorder.phase(cycle, "reach")
         for motion, outcome in run.given("executed")[:3]:
-            story.executed(motion, outcome)
+            recorder.executed(motion, outcome)
     cycles = set()
-    while (shown := reel.play(0.5)) is not story.now:
+    while (shown := playback.play(0.5)) is not recorder.now:
         cycles.add(shown.cycle)
     assert {1, 2, 200, 1800, 2000} <= cycles and len(cycles) <= 2 * KEPT / 4 + 2

@@ -7,7 +7,7 @@ from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath, Joints
-from cmax_ros.planning.belief import Belief
+from cmax_ros.planning.failure_rate import FailureRate
 
 EdgeKey = tuple[bytes, bytes, Part | None]
 PROVEN_EDGES = 5000  # the least recently travelled are let go beyond this
@@ -18,7 +18,7 @@ class Record:
     """The newest attempt at an edge, and the belief that all attempts have formed."""
 
     transition: Transition
-    belief: Belief
+    belief: FailureRate
 
 
 class Experience:
@@ -35,15 +35,15 @@ class Experience:
         missed = transition.miss is not None
         changed = missed or edge in self.failed
         record = self.proven.pop(edge, None) or self.failed.pop(edge, None)
-        belief = record.belief if record else Belief()
+        belief = record.belief if record else FailureRate()
         self.attempts += 1
-        belief.update(missed, self.attempts)
+        belief = belief.after(missed, self.attempts)
         (self.failed if missed else self.proven)[edge] = Record(transition, belief)
         if len(self.proven) > PROVEN_EDGES:
             del self.proven[next(iter(self.proven))]
         return changed
 
-    def belief(self, start: Joints, end: Joints, load: Part | None) -> Belief | None:
+    def belief(self, start: Joints, end: Joints, load: Part | None) -> FailureRate | None:
         """Return the belief about an edge; None if it was never attempted under `load`."""
         edge = (key(start), key(end), load)
         record = self.proven.get(edge) or self.failed.get(edge)
@@ -53,10 +53,10 @@ class Experience:
         """Return whether every edge of `path` worked when last attempted."""
         return all((*edge, load) in self.proven for edge in pairwise(map(key, path)))
 
-    def conviction(self, path: JointPath, load: Part | None) -> float:
+    def evidence(self, path: JointPath, load: Part | None) -> float:
         """Return the weight of evidence that `path` fails; 0 if it crosses no known failure."""
         records = (self.failed.get((*edge, load)) for edge in pairwise(map(key, path)))
-        return sum(record.belief.conviction(self.attempts) for record in records if record)
+        return sum(record.belief.evidence(self.attempts) for record in records if record)
 
     def failures(self) -> list[Transition]:
         """Return the incorrect set."""

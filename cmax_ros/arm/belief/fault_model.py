@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from cmax_ros.arm.belief.experience import Experience
-from cmax_ros.arm.collision.constraints import Caution, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations import (
     ArmExplanation,
@@ -18,8 +18,8 @@ from cmax_ros.arm.explanations import (
 )
 from cmax_ros.arm.explanations.overload import weighed_overload
 from cmax_ros.arm.explanations.overloaded import Overloaded
+from cmax_ros.arm.explanations.payload import MassEstimate, PayloadEstimator, is_heavy
 from cmax_ros.arm.explanations.unknown import Unexplained
-from cmax_ros.arm.explanations.weighing import Scales, Weight, is_heavy
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
@@ -61,7 +61,7 @@ class Insight:
         self.version = 0  # rises whenever a plan may have become outdated
         self.practice = 0  # cycles left in which to improve routes
         self._fitted: list[Hypothesis] | None = None
-        self._weights: dict[Part, Weight | None] = {}
+        self._weights: dict[Part, MassEstimate | None] = {}
 
     def learn(self, transitions: Iterable[Transition], remembered: bool = False) -> bool:
         """Take in `transitions`, and return whether the known failures changed."""
@@ -117,7 +117,7 @@ class Insight:
 
     def cautions(
         self, load: Part | None, starts: JointPath, goals: JointPath
-    ) -> Iterator[list[Caution]]:
+    ) -> Iterator[list[Constraints]]:
         """Yield ladders of caution, each boldest first: of all hypotheses, then of ever fewer."""
         ladders = [
             rungs for each in self.hypotheses if (rungs := each.cautions(load, starts, goals))
@@ -131,7 +131,7 @@ class Insight:
                 functools.reduce(operator.or_, (each[min(i, len(each) - 1)] for each in chosen))
                 for i in range(max(map(len, chosen)))
             ]
-        yield [Caution()]
+        yield [Constraints()]
 
     def torque_bound(self, load: Part | None) -> TorqueBound:
         """Return the payload and torque limits to time a motion by."""
@@ -144,15 +144,15 @@ class Insight:
         mass = weight.mass if weight and is_heavy(load, weight) else load.mass
         return TorqueBound(mass, self._robot.effort)
 
-    def weight(self, part: Part) -> Weight | None:
+    def weight(self, part: Part) -> MassEstimate | None:
         """Return what `part` has weighed when carried, if the driver's efforts tell it."""
         if self._weights.get(part) is None:
             self._weights[part] = self.weigh(self._carries(part))
         return self._weights[part]
 
-    def weigh(self, loaded: Sequence[Transition]) -> Weight | None:
+    def weigh(self, loaded: Sequence[Transition]) -> MassEstimate | None:
         """Return the mass carried in `loaded`, if the driver's efforts tell it."""
-        return Scales(self._robot, self.experience.successes()).weigh(loaded)
+        return PayloadEstimator(self._robot, self.experience.successes()).weigh(loaded)
 
     def least_mass(self, load: Part) -> float:
         """Return the mass, in kg, that `load` surely has by the hypotheses."""

@@ -1,4 +1,4 @@
-"""Test configurations and edges against limits, the arm itself, the scene and what caution adds."""
+"""Test configurations and edges against limits, the arm itself, the scene and the constraints."""
 
 import dataclasses
 import math
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmax_ros.arm.collision.constraints import Caution
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.collision.kernels import edges, layout
 from cmax_ros.arm.collision.kernels.edges import move_is_free
 from cmax_ros.arm.collision.kernels.layout import FREE, Handle, per_joint, table
@@ -54,7 +54,7 @@ class Checker:
     obstacles: Sequence[Shape]
     held: Part | None = None
     clearance: float = 0.01  # m
-    caution: Caution = field(default_factory=Caution)
+    constraints: Constraints = field(default_factory=Constraints)
     upright: Upright | None = None
     gripper_position: float | None = None  # None: open
     compiled: Handle = field(init=False, repr=False)  # what `move_is_free` takes in a kernel
@@ -64,7 +64,7 @@ class Checker:
             raise InputError(f"clearance must be from 0 to 1 m, not {self.clearance}")
         contents = {
             **arm_tables(self.robot, self.held, self.gripper_position),
-            **scene_tables(tuple(self.obstacles), tuple(self.caution.obstacles)),
+            **scene_tables(tuple(self.obstacles), tuple(self.constraints.obstacles)),
         }
         contents |= self._rule_tables(first_body=2 if self._shoulder_is_safe(contents) else 1)
         object.__setattr__(self, "compiled", layout.pack(edges.kernel_address(), contents))
@@ -130,15 +130,15 @@ class Checker:
         return never_clear and edges.verdict(handle, lower, upper, 0.0) == FREE
 
     def _rule_tables(self, first_body: int) -> dict[str, bytes]:
-        caution, upright = self.caution, self.upright
+        constraints, upright = self.constraints, self.upright
         limits = np.array(
             [self.robot.lower - _LIMIT_TOLERANCE, self.robot.upper + _LIMIT_TOLERANCE]
         )
-        for joint, value in caution.pinned.items():
+        for joint, value in constraints.pinned.items():
             limits[:, joint] = value - PIN_TOLERANCE, value + PIN_TOLERANCE
         cone = (upright.direction, math.cos(upright.tolerance)) if upright else ()
-        bounds = [(bound.payload, per_joint(bound.limits)) for bound in caution.torque_bounds]
-        keep_outs = [(per_joint(k.centre), per_joint(1 / k.radii)) for k in caution.keep_outs]
+        bounds = [(bound.payload, per_joint(bound.limits)) for bound in constraints.torque_bounds]
+        keep_outs = [(per_joint(k.centre), per_joint(1 / k.radii)) for k in constraints.keep_outs]
         return {
             "rules": layout.rule_table(self.clearance, self.robot.chain.tool, first_body, *cone),
             "limits": limits.T.tobytes(),

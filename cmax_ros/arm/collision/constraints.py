@@ -24,7 +24,7 @@ class KeepOut:
 
 
 @dataclass(frozen=True, eq=False)
-class Caution:
+class Constraints:
     """Configurations that are predicted to fail, though the model allows them."""
 
     obstacles: tuple[Shape, ...] = ()
@@ -32,8 +32,8 @@ class Caution:
     keep_outs: tuple[KeepOut, ...] = ()
     pinned: Mapping[int, float] = field(default_factory=dict)  # joint index: its only value
 
-    def __or__(self, other: "Caution") -> "Caution":
-        return Caution(
+    def __or__(self, other: "Constraints") -> "Constraints":
+        return Constraints(
             self.obstacles + other.obstacles,
             self.torque_bounds + other.torque_bounds,
             self.keep_outs + other.keep_outs,

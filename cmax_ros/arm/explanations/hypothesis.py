@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from cmax_ros.arm.collision.constraints import Caution, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
@@ -21,7 +21,7 @@ class Hypothesis(ABC):
     def risk(self, path: JointPath, load: Part | None) -> float:
         """Return the chance that a motion through the closely spaced rows of `path` fails."""
 
-    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:
         """Return what a route from any of `starts` to any of `goals` should avoid, boldest first.
 
         Without these, routes are found by trial against `risk`, which is slower.

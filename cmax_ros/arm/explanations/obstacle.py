@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from cmax_ros.arm.collision.constraints import Caution
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.stuck_joint import motionless_joint
@@ -196,7 +196,7 @@ class Obstructed(Hypothesis):
         hit = self._surface(load).gaps(path, self._boxes, GRAZE, GRAZE + 1e-4) <= GRAZE
         return float(self._worlds[:, hit].any(axis=1).mean())
 
-    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:
         # The task is taken to be possible, so a box on the clearest start or goal is left out.
         avoidable = np.ones(len(self._boxes), dtype=bool)
         for ends in (starts, goals):
@@ -205,7 +205,7 @@ class Obstructed(Hypothesis):
         avoided = (avoidable & self._worlds[count : 2 * count].any(axis=0) for count in AVOIDED)
         cores = self._boxes.copy()
         cores[:, 3:6] = np.maximum(cores[:, 3:6] - SHRINK, 0.002)
-        return [Caution(obstacles=tuple(map(_shape, cores[each]))) for each in avoided]
+        return [Constraints(obstacles=tuple(map(_shape, cores[each]))) for each in avoided]
 
     def _most_typical(self) -> Array:
         """Return the box that is nearest to all the others."""

@@ -14,8 +14,13 @@ from scipy.special import ndtri
 
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
+from cmax_ros.arm.explanations.payload import (
+    PayloadEstimator,
+    TorqueRegressor,
+    is_heavy,
+    regressors,
+)
 from cmax_ros.arm.explanations.stuck_joint import motionless_joint
-from cmax_ros.arm.explanations.weighing import Demand, Scales, demands, is_heavy
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Samples, Transition
@@ -64,7 +69,7 @@ def weighed_overload(robot: Robot, successes: Sequence[Transition]) -> Overloade
     """Return the hypothesis that efforts alone give, if they show the newest part to be heavy."""
     part = next((each.load for each in reversed(successes) if each.load), None)
     carried = [each for each in successes[-NEWEST:] if each.load == part]
-    weight = Scales(robot, successes).weigh(carried) if part else None
+    weight = PayloadEstimator(robot, successes).weigh(carried) if part else None
     if not (part and weight and is_heavy(part, weight)):
         return None
     passed = np.vstack([each.samples.positions for each in carried])
@@ -94,12 +99,12 @@ class _Posterior:
         attempts = [*successes[-NEWEST:], *map(_clear_of_origin, failures)]
         self.part = next((each.load for each in reversed(attempts) if each.load), None)
         self._masses = _masses(self.part)
-        self._scales = Scales(robot, attempts)
+        self._estimator = PayloadEstimator(robot, attempts)
         self._weights = np.append(
             np.full(len(MASSES), (1 - AS_DECLARED) / len(MASSES)), AS_DECLARED
         )
         carried = [each for each in attempts if each.load and each.load == self.part]
-        if weight := self._scales.weigh(carried):
+        if weight := self._estimator.weigh(carried):
             self._weights *= np.exp(-0.5 * ((self._masses - weight.mass) / weight.deviation) ** 2)
             self._weights /= self._weights.sum()
 
@@ -135,16 +140,18 @@ class _Posterior:
         """Return the likelihood of `failure`, (masses, strengths)."""
         robot, miss = self._robot, failure.known_miss
         joint, rated = miss.joint, robot.effort[miss.joint]
-        demand = Demand.of(
+        regressor = TorqueRegressor.of(
             robot,
             np.array([miss.onset, miss.onset, miss.commanded]),
             np.outer([0, 1, 1], miss.velocity),
             np.outer([0, 1, 1], miss.acceleration),
         )
-        needed = -np.sign(miss.error[joint]) * demand.at(_carried(failure, self.part))[:, :, joint]
+        needed = (
+            -np.sign(miss.error[joint]) * regressor.at(_carried(failure, self.part))[:, :, joint]
+        )
         likelihood = 1 - below(needed.max(axis=1)[:, None] / (rated * STRENGTHS), 0.97)
-        if miss.efforts is not None and self._scales.trusted[joint]:
-            given = abs(self._scales.torque(miss.measured, miss.efforts)[joint]) / rated
+        if miss.efforts is not None and self._estimator.trusted[joint]:
+            given = abs(self._estimator.torque(miss.measured, miss.efforts)[joint]) / rated
             likelihood *= 0.002 + 5 * np.exp(-0.5 * ((STRENGTHS - given) / SOFTNESS) ** 2)
         return likelihood
 
@@ -167,5 +174,5 @@ def _most_held(robot: Robot, transition: Transition, part: Part | None) -> Array
     masses = _carried(transition, part)
     if not len(transition.samples.positions):
         return np.zeros((len(masses), len(robot.effort)))
-    still, moving = (np.abs(each.at(masses)) for each in demands(robot, transition))
+    still, moving = (np.abs(each.at(masses)) for each in regressors(robot, transition))
     return np.asarray(np.minimum(still, moving).max(axis=1) / robot.effort)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmax_ros.arm.collision.constraints import Caution
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.geometry.shapes import Part
@@ -71,5 +71,5 @@ class Stuck(Hypothesis):
     def risk(self, path: JointPath, load: Part | None) -> float:
         return float(np.abs(path[:, list(self.pinned)] - list(self.pinned.values())).max() > STILL)
 
-    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
-        return [Caution(pinned=self.pinned)]
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:
+        return [Constraints(pinned=self.pinned)]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmax_ros.arm.collision.constraints import Caution, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints, KeepOut
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.geometry.shapes import Part
@@ -38,7 +38,7 @@ class Unexplained(Hypothesis):
         entered = [_depths(spheres, path).max(axis=1) > 0 for spheres in self._under(load)]
         return 1 - float(np.prod([1 - 0.8 * each.mean() for each in entered]))
 
-    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Caution]:
+    def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:
         spheres = np.vstack([np.empty((0, starts.shape[1] + 1)), *self._under(load)])
         cautions = []
         for radius in RADII:
@@ -47,7 +47,7 @@ class Unexplained(Hypothesis):
                 inside = _depths(chosen, ends) > 0
                 chosen = chosen[~inside[:, inside.sum(axis=0).argmin()]]
             balls = (KeepOut(each[:-1], np.full(len(each) - 1, each[-1])) for each in chosen)
-            cautions.append(Caution(keep_outs=tuple(balls)))
+            cautions.append(Constraints(keep_outs=tuple(balls)))
         return cautions
 
     def _under(self, load: Part | None) -> list[Array]:

@@ -75,7 +75,7 @@ class Goal:
     ) -> None:
         self.checker, self.goals, self.knowledge = checker, goals, knowledge
         self.expansions = settings.expansions + 1  # the start's own expansion only joins it up
-        self.lattice = Lattice(robot, settings.step, checker.caution.pinned)
+        self.lattice = Lattice(robot, settings.step, checker.constraints.pinned)
         self._delta = settings.delta / settings.step
         self._rises, self._falls = knowledge.rises, knowledge.falls
         spheres = knowledge.failures.index(self.lattice, self._delta)
@@ -131,7 +131,7 @@ class Goal:
 
     def _pin(self, joints: JointPath) -> JointPath:
         pinned = joints.copy()
-        for joint, value in self.checker.caution.pinned.items():
+        for joint, value in self.checker.constraints.pinned.items():
             pinned[..., joint] = value
         return pinned
 

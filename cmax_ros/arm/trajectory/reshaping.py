@@ -22,7 +22,7 @@ TRAVEL_PRICE = 0.2  # s that a rad of joint travel is worth
 END_PRICE = 0.7  # s, likewise, on the straight lines at a stand: short moves are slow
 
 
-def ease(checker: Checker, path: JointPath, load: TorqueBound) -> tuple[JointPath, float]:
+def reshape(checker: Checker, path: JointPath, load: TorqueBound) -> tuple[JointPath, float]:
     """Return the quickest of `path` and the variants that `checker` allows, and its price in s."""
     if len(path := distinct(path)) < 2:
         return path, 0.0
@@ -46,7 +46,7 @@ def _price(checker: Checker, path: JointPath, load: TorqueBound) -> float:
 def _spare_slow_joints(checker: Checker, path: JointPath) -> JointPath:
     """Move the corners at random, keeping each move that is free and shortens `_least_time`."""
     random, path = np.random.default_rng(0), path.copy()
-    movable = [j not in checker.caution.pinned for j in range(path.shape[1])]
+    movable = [j not in checker.constraints.pinned for j in range(path.shape[1])]
     for round_, shift in enumerate(SHIFTS):
         corner = 1 + round_ % (len(path) - 2)
         trials = np.tile(path, (TRIALS, 1, 1))

@@ -112,9 +112,9 @@ class Unified:
         failing = []
         spheres = replay.spheres(starts.joints, query.goals.joints)
         for path, risk in self._proposer.propose(replace(query, starts=starts), spheres):
-            conviction = replay.conviction(path) + (risk > DOOMED) * risk
-            link = roadmap.add(path, partial(float, risk + novelty + conviction))
-            if conviction:
+            evidence = replay.evidence(path) + (risk > DOOMED) * risk
+            link = roadmap.add(path, partial(float, risk + novelty + evidence))
+            if evidence:
                 failing.append(link)
 
         price = PRACTICE_PRICE if insight.improving else FAILURE_PRICE

@@ -9,12 +9,12 @@ import numpy as np
 from cmax_ros.arm.belief.experience import EdgeKey
 from cmax_ros.arm.belief.fault_model import SAFE, Insight
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.constraints import Caution, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints, KeepOut
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import key, matching, resample
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.routing import Ends
-from cmax_ros.arm.trajectory.reshaping import END_PRICE, ease
+from cmax_ros.arm.trajectory.reshaping import END_PRICE, reshape
 from cmax_ros.arrays import JointPath
 
 TIGHT = 0.25  # share of the clearance that is kept where no route keeps all of it
@@ -38,7 +38,7 @@ class Query:
 
 
 class Proposer:
-    """Draws routes on the compiled checker, under each level of caution."""
+    """Draws routes on the compiled checker, under each level of constraints."""
 
     def __init__(
         self, checker_for: Callable[[Part | None], Checker], insight: Insight, seed: int
@@ -50,12 +50,12 @@ class Proposer:
     def allows(self, path: JointPath, load: Part | None) -> bool:
         return not any((*edge, load) in self.refused for edge in pairwise(map(key, path)))
 
-    def propose(self, query: Query, spheres: Caution) -> Iterator[tuple[JointPath, float]]:
+    def propose(self, query: Query, spheres: Constraints) -> Iterator[tuple[JointPath, float]]:
         """Yield routes outside `spheres`, with their risks. What leaves no route gives way."""
         insight, load, viable = self._insight, query.load, False
         for ladder in insight.cautions(load, query.starts.joints, query.goals.joints):
-            for caution in ladder:
-                if (path := self._sample(query, caution | spheres, squeeze=not viable)) is None:
+            for constraints in ladder:
+                if (path := self._sample(query, constraints | spheres, squeeze=not viable)) is None:
                     break
                 yield path, (risk := insight.risk(path, load))
                 viable = True
@@ -64,15 +64,17 @@ class Proposer:
             if viable:
                 yield from self._by_trial(query, ladder[0] | spheres)
                 return
-        if (path := self._sample(query, Caution(), squeeze=True)) is not None:
+        if (path := self._sample(query, Constraints(), squeeze=True)) is not None:
             yield path, insight.risk(path, load)
 
-    def _by_trial(self, query: Query, caution: Caution) -> Iterator[tuple[JointPath, float]]:
+    def _by_trial(
+        self, query: Query, constraints: Constraints
+    ) -> Iterator[tuple[JointPath, float]]:
         """Serve hypotheses that offer no cautions, by keeping away from each point they veto."""
         ends = query.load, query.starts.joints, query.goals.joints
         blind = [each for each in self._insight.hypotheses if not each.cautions(*ends)]
         for _ in range(TRIALS if blind else 0):
-            if (path := self._sample(query, caution)) is None:
+            if (path := self._sample(query, constraints)) is None:
                 return
             yield path, self._insight.risk(path, query.load)
             points = resample(path, TRIAL_SPACING)
@@ -81,11 +83,13 @@ class Proposer:
                 return
             room = [np.linalg.norm(path[[0, -1]] - q, axis=1).min() for q in vetoed]
             radii = (np.full(path.shape[1], 0.6 * max(each, 0.01)) for each in room)
-            caution |= Caution(keep_outs=tuple(map(KeepOut, vetoed, radii)))
+            constraints |= Constraints(keep_outs=tuple(map(KeepOut, vetoed, radii)))
 
-    def _sample(self, query: Query, caution: Caution, squeeze: bool = False) -> JointPath | None:
-        """Return a route under `caution`; with `squeeze`, a tighter one where there is no other."""
-        checker = self._checker_for(query.load).replace(caution=caution)
+    def _sample(
+        self, query: Query, constraints: Constraints, squeeze: bool = False
+    ) -> JointPath | None:
+        """Return a route under `constraints`; with `squeeze`, a tighter one if need be."""
+        checker = self._checker_for(query.load).replace(constraints=constraints)
         path = self._quickest(query, checker)
         if path is None and squeeze:
             return self._quickest(query, checker.replace(clearance=TIGHT * checker.clearance))
@@ -103,7 +107,7 @@ class Proposer:
             )
             if path is None:
                 break
-            path, price = ease(checker, path, bound)
+            path, price = reshape(checker, path, bound)
             if self.allows(path, query.load):
                 start, goal = (
                     matching(path[0], starts, continuous),

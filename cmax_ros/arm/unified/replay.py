@@ -3,7 +3,7 @@
 import numpy as np
 
 from cmax_ros.arm.belief.experience import Experience, Record
-from cmax_ros.arm.collision.constraints import Caution, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints, KeepOut
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arrays import Array, JointPath, Joints
@@ -32,7 +32,7 @@ class Replay:
     def __bool__(self) -> bool:
         return bool(self._experience.failed)
 
-    def conviction(self, path: JointPath) -> float:
+    def evidence(self, path: JointPath) -> float:
         """Return the weight of evidence that `path` repeats a failure; 0 if it repeats none."""
         if not self._records:
             return 0.0
@@ -43,12 +43,12 @@ class Replay:
             lambda state: None if isinstance(state, Record) else next(targets, None),
             self._misses,
             lambda _, target: target,
-            lambda _, __, led: led.belief.conviction(now) if isinstance(led, Record) else 0.0,
+            lambda _, __, led: led.belief.evidence(now) if isinstance(led, Record) else 0.0,
             len(points),
         )
-        return max(nearby, self._experience.conviction(path, self._load))
+        return max(nearby, self._experience.evidence(path, self._load))
 
-    def spheres(self, starts: JointPath, goals: JointPath) -> Caution:
+    def spheres(self, starts: JointPath, goals: JointPath) -> Constraints:
         """Return a small sphere beyond each miss, shrunk to leave a start and a goal free."""
         spheres = []
         for record in self._records:
@@ -56,7 +56,7 @@ class Replay:
             centre = onset + SPHERE / 2 * _heading(onset, record.transition.predicted)
             room = min(np.linalg.norm(ends - centre, axis=1).max() for ends in (starts, goals))
             spheres.append(KeepOut(centre, np.full(len(centre), min(SPHERE, 0.8 * room + 1e-6))))
-        return Caution(keep_outs=tuple(spheres))
+        return Constraints(keep_outs=tuple(spheres))
 
 
 def _heading(start: Joints, target: Joints) -> Array:

@@ -15,7 +15,7 @@ FREE_STEP = 1e-9  # the search wants positive costs
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class Edge:
     """An action: follow `path` to the state `target`."""
 
     target: bytes
@@ -29,26 +29,26 @@ class Roadmap:
 
     def __init__(self, starts: Ends, goals: Ends, continuous: Mask) -> None:
         self._goals, self._continuous = goals, continuous
-        self._links: defaultdict[bytes, list[Link]] = defaultdict(list)
+        self._edges: defaultdict[bytes, list[Edge]] = defaultdict(list)
         for start, cost in zip(*starts, strict=True):
-            self._links[SOURCE].append(Link(key(start), start[None], cost + FREE_STEP))
+            self._edges[SOURCE].append(Edge(key(start), start[None], cost + FREE_STEP))
             self._note_goal(start)
 
-    def add(self, path: JointPath, risk: Callable[[], float] = float) -> tuple[bytes, Link]:
+    def add(self, path: JointPath, risk: Callable[[], float] = float) -> tuple[bytes, Edge]:
         """Add `path` as one action, and return its state and itself."""
-        link = Link(key(path[-1]), path, length(path) + FREE_STEP, risk)
-        self._links[key(path[0])].append(link)
+        edge = Edge(key(path[-1]), path, length(path) + FREE_STEP, risk)
+        self._edges[key(path[0])].append(edge)
         self._note_goal(path[-1])
-        return key(path[0]), link
+        return key(path[0]), edge
 
-    def actions(self, state: bytes) -> list[Link]:
-        return self._links[state]
+    def actions(self, state: bytes) -> list[Edge]:
+        return self._edges[state]
 
-    def successor(self, state: bytes, link: Link) -> bytes:
-        return link.target
+    def successor(self, state: bytes, edge: Edge) -> bytes:
+        return edge.target
 
-    def cost(self, state: bytes, link: Link) -> float:
-        return link.cost
+    def cost(self, state: bytes, edge: Edge) -> float:
+        return edge.cost
 
     def is_goal(self, state: bytes) -> bool:
         return state == GOAL
@@ -57,14 +57,14 @@ class Roadmap:
         return 0.0
 
     def _note_goal(self, joints: Joints) -> None:
-        links, goal = (
-            self._links[key(joints)],
+        edges, goal = (
+            self._edges[key(joints)],
             matching(joints, self._goals.joints, self._continuous),
         )
-        if goal is not None and all(link.target != GOAL for link in links):
-            links.append(Link(GOAL, joints[None], self._goals.costs[goal] + FREE_STEP))
+        if goal is not None and all(edge.target != GOAL for edge in edges):
+            edges.append(Edge(GOAL, joints[None], self._goals.costs[goal] + FREE_STEP))
 
 
-def join(links: list[Link]) -> JointPath:
-    """Return the waypoints of `links`, which begin at SOURCE."""
-    return np.vstack([links[0].path, *(link.path[1:] for link in links[1:])])
+def join(edges: list[Edge]) -> JointPath:
+    """Return the waypoints of `edges`, which begin at SOURCE."""
+    return np.vstack([edges[0].path, *(edge.path[1:] for edge in edges[1:])])

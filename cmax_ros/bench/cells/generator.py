@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from cmax_ros.arm.belief.fault_model import SPACING, Insight
-from cmax_ros.arm.collision.constraints import Caution
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.scenario import Scenario, load_scenario
@@ -96,7 +96,9 @@ def routes(
     if picks.doubt or places.doubt:
         return None
     empty, loaded = (
-        workspace.checker(load).replace(caution=faults.caution(load) if faults else Caution())
+        workspace.checker(load).replace(
+            constraints=faults.constraints(load) if faults else Constraints()
+        )
         for load in (None, cell.part)
     )
     (starts, start_costs), (goals, goal_costs) = picks.ends, places.ends

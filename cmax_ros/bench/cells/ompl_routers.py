@@ -9,7 +9,7 @@ from cmax_ros.arm.geometry.joint_paths import key, length
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.routing import Ends, Route
-from cmax_ros.arm.trajectory.reshaping import ease
+from cmax_ros.arm.trajectory.reshaping import reshape
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.bench.cells.truth import KnownFaults
@@ -30,7 +30,7 @@ def rrt_connect(checker: Checker, start: Joints, goal: Joints) -> JointPath | No
     robot = checker.robot
     if not checker.free_each(np.array([start, goal])).all():
         checker = checker.replace(clearance=0.0)
-    moving = [j for j in range(len(start)) if j not in checker.caution.pinned]
+    moving = [j for j in range(len(start)) if j not in checker.constraints.pinned]
     space, bounds = base.RealVectorStateSpace(len(moving)), base.RealVectorBounds(len(moving))
     ends = space.allocState(), space.allocState()
     for i, j in enumerate(moving):
@@ -90,8 +90,8 @@ class Replanner:
         pass
 
 
-class Oracle(Replanner):
-    """Plans on the truth between the most promising ends, and eases the shortest route as we do."""
+class OracleRouter(Replanner):
+    """Plans on the truth between the most promising ends, and reshapes its route as we do."""
 
     def __init__(
         self,
@@ -127,7 +127,7 @@ class Oracle(Replanner):
         self._routes.clear()
 
     def _shortest(self, starts: Ends, goals: Ends, load: Part | None) -> Route | None:
-        checker = self._checker_for(load).replace(caution=self._truth.caution(load))
+        checker = self._checker_for(load).replace(constraints=self._truth.constraints(load))
         free = checker.replace(clearance=0.0).free_each
         extra = np.where(free(starts.joints), starts.costs, np.inf)[:, None]
         extra = extra + np.where(free(goals.joints), goals.costs, np.inf)
@@ -141,5 +141,7 @@ class Oracle(Replanner):
                 if path is not None and length(path) + extra[i, j] < least:
                     best, least = path, length(path) + extra[i, j]
         return (
-            None if best is None else Route(ease(checker, best, self._truth.torque_bound(load))[0])
+            None
+            if best is None
+            else Route(reshape(checker, best, self._truth.torque_bound(load))[0])
         )

@@ -54,7 +54,9 @@ class StaticCell:
         for load in (None, cell.part):
             checker = Checker(self.robot, cell.obstacles, load, TaskSettings().clearance)
             self.checkers[load] = checker
-            self._truths[load] = checker.replace(clearance=0.0, caution=faults.caution(load, 1.0))
+            self._truths[load] = checker.replace(
+                clearance=0.0, constraints=faults.constraints(load, 1.0)
+            )
         picks = self._above(cell.pick, scenario.start, seed)
         self.picks = picks[self._truths[cell.part].free_each(picks)]  # where the lift would work
         self.places = self._above(cell.place, scenario.start, seed)

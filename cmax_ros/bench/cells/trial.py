@@ -12,7 +12,7 @@ import numpy as np
 from cmax_ros.arm.geometry.joint_paths import length
 from cmax_ros.arm.scenario import Scenario, load_scenario
 from cmax_ros.bench.cells.baselines import baseline
-from cmax_ros.bench.cells.ompl_routers import Oracle
+from cmax_ros.bench.cells.ompl_routers import OracleRouter
 from cmax_ros.bench.cells.truth import KnownFaults
 from cmax_ros.execution.memory import Memory
 from cmax_ros.execution.task_settings import AGENTS, TaskSettings
@@ -83,7 +83,7 @@ def run_cell(
 def _options(scenario: Scenario, agent: str, memory: Memory) -> dict[str, Any]:
     if agent == "oracle":
         faults = KnownFaults(scenario)
-        return {"router_factory": functools.partial(Oracle, faults), "assumed": [faults]}
+        return {"router_factory": functools.partial(OracleRouter, faults), "assumed": [faults]}
     if agent == "unified":
         return {"memory": memory}
     return {} if agent in AGENTS else baseline(agent, scenario)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.constraints import Caution, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations import Hypothesis
 from cmax_ros.arm.geometry.shapes import Part
@@ -33,14 +33,14 @@ class KnownFaults(Hypothesis):
         present = {"overload": overloaded, "stuck_joint": self.pinned, "obstacle": self._hidden}
         self.causes = [cause for cause, found in present.items() if found]
 
-    def caution(self, load: Part | None, torque_share: float = TORQUE_SHARE) -> Caution:
+    def constraints(self, load: Part | None, torque_share: float = TORQUE_SHARE) -> Constraints:
         bound = self.torque_bound(load)
         limits = torque_share * bound.limits
         limits[list(self.pinned)] = 1e6  # a stuck joint is held by its brake
-        return Caution(self._hidden, (TorqueBound(bound.payload, limits),), pinned=self.pinned)
+        return Constraints(self._hidden, (TorqueBound(bound.payload, limits),), pinned=self.pinned)
 
     def risk(self, path: JointPath, load: Part | None) -> float:
-        checker = Checker(self._robot, (), load, CLEARANCE, self.caution(load, 0.99))
+        checker = Checker(self._robot, (), load, CLEARANCE, self.constraints(load, 0.99))
         return float(not checker.free_each(path).all())
 
     def torque_bound(self, load: Part | None) -> TorqueBound:

@@ -56,7 +56,7 @@ class _Matrix(BaseModel):
     entry_values: list[list[bool]] = []
 
 
-class _Scene(BaseModel):
+class _ProblemScene(BaseModel):
     allowed_collision_matrix: _Matrix = _Matrix()
 
 
@@ -73,7 +73,7 @@ def load_problem(path: Path) -> Problem:
     number = path.stem.removeprefix("request")
     scene_path = path.with_name(f"scene{number}.yaml")
     request = parse(_Request, read_yaml(path), path)
-    matrix = parse(_Scene, read_yaml(scene_path), scene_path).allowed_collision_matrix
+    matrix = parse(_ProblemScene, read_yaml(scene_path), scene_path).allowed_collision_matrix
     robot = _panda(
         frozenset(
             frozenset((one, other))

@@ -12,7 +12,7 @@ import numpy as np
 from cmax_ros.arrays import Array
 from cmax_ros.bench.studies import icy_grid as grid
 from cmax_ros.planning import AdaptiveCmaxPP, ArrayModel
-from cmax_ros.planning.belief import Belief
+from cmax_ros.planning.failure_rate import FailureRate
 
 MAX_STEPS = 1000  # in one episode
 PRIOR = 0.1 + 0.9 * grid.NOMINAL  # Dirichlet pseudo-counts
@@ -101,14 +101,13 @@ class NoiseTolerant(AdaptiveCmaxPP):
     """
 
     def __init__(self) -> None:
-        self.beliefs: dict[tuple[int, int], Belief] = defaultdict(Belief)
+        self.beliefs: dict[tuple[int, int], FailureRate] = defaultdict(FailureRate)
         self.costs = np.ones((grid.CELLS, 4))
         super().__init__(nominal_model(self.costs), penalty=self._caution)
 
     def observe(self, state: int, action: int, observed: int) -> bool:
         slipped = observed != self.model.successor(state, action)
-        belief = self.beliefs[state, action]
-        belief.update(slipped)
+        belief = self.beliefs[state, action] = self.beliefs[state, action].after(slipped)
         if belief.failures:
             self.costs[state, action] = 1 + SLIP_COST * belief.failures / (belief.successes + DOUBT)
             self.invalidate(state)

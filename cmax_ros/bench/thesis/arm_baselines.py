@@ -190,7 +190,7 @@ def true_model(scenario: Scenario) -> Factory:
 
     @functools.lru_cache(KEPT_GOALS)
     def informed(checker: Checker, load: Part | None) -> Checker:
-        return checker.replace(caution=faults.caution(load, TORQUE_MARGIN))
+        return checker.replace(constraints=faults.constraints(load, TORQUE_MARGIN))
 
     return lambda checker_for, robot, settings: _adaptive_rtaa(
         lambda load: informed(checker_for(load), load), robot, settings

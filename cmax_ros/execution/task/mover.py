@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cmax_ros.arm.explanations.weighing import Weight
+from cmax_ros.arm.explanations.payload import MassEstimate
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath, Joints
@@ -44,7 +44,7 @@ class Mover:
         self.state = ArmState(0.0, self.at, holding=False)  # as last measured
         self.load: Part | None = None
         self._is_open = False
-        self._weight: Weight | None = None  # of the load, at its lift
+        self._weight: MassEstimate | None = None  # of the load, at its lift
         self.report = CycleReport()
         self.last: Outcome | None = None
         self.tracking_error = 0.0  # rad, root mean square over the last motion

@@ -10,7 +10,7 @@ from cmax_ros.arm import ik
 from cmax_ros.arm.exact import Collision
 from cmax_ros.arm.geometry.joint_paths import distinct
 from cmax_ros.arm.geometry.shapes import Part
-from cmax_ros.arm.routing import Ends, Foresighted, Route
+from cmax_ros.arm.routing import Ends, LookaheadRouter, Route
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.task.generator import Leg, MotionMaker
@@ -104,7 +104,7 @@ class Navigator:
     def choose_ends(self, starts: Ends, goals: Ends, load: Part) -> tuple[Joints, Joints] | None:
         """Return the best start and goal for a carry, if the agent can tell."""
         router, began = self._learner.router, time.perf_counter()
-        if not isinstance(router, Foresighted):
+        if not isinstance(router, LookaheadRouter):
             return None
         route = router.choose_ends(starts, goals, load, self._supervision.cancelled)
         self.decision_seconds.append(time.perf_counter() - began)
@@ -112,7 +112,7 @@ class Navigator:
 
     def prepare(self, start: Joints, goals: JointPath, load: Part | None) -> None:
         """Plan and time a later motion now, where the agent will then keep to that plan."""
-        if isinstance(self._learner.router, Foresighted):
+        if isinstance(self._learner.router, LookaheadRouter):
             route = self._route(start, goals, load)
             if route and (leg := _leg(route.waypoints, load)):
                 self.maker.make(leg)

@@ -88,8 +88,8 @@ class Stands:
         continuous = self._workspace.cell.robot.continuous
         if not found:
             return Options([], Ends.free(np.empty((0, 0))), np.inf, continuous)
-        convictions, risks = np.array([self._prospects(stand, each) for each in found]).T
-        doubts = convictions + np.where(risks > DOOMED, risks, 0.0)
+        evidences, risks = np.array([self._prospects(stand, each) for each in found]).T
+        doubts = evidences + np.where(risks > DOOMED, risks, 0.0)
         best = np.flatnonzero(doubts == doubts.min())
         best = best[risks[best] <= risks[best].min() + RISK_BAND]
         chosen = [found[i] for i in best]
@@ -107,6 +107,6 @@ class Stands:
         insight, part = self._insight, self._workspace.cell.part
         loads = (None, part) if stand == "pick" else (part, None)
         moves = list(zip((approach.down, approach.up), loads, strict=True))
-        conviction = sum(insight.experience.conviction(*move) for move in moves)
+        evidence = sum(insight.experience.evidence(*move) for move in moves)
         untried = [move for move in moves if not insight.experience.is_proven(*move)]
-        return conviction, max((insight.risk(*move) for move in untried), default=0.0)
+        return evidence, max((insight.risk(*move) for move in untried), default=0.0)

@@ -14,9 +14,9 @@ from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import Array
 from cmax_ros.ros.base import CellNode
 from cmax_ros.ros.port import LATCHED
-from cmax_ros.view.figures import TEXT, Colour, Figure, Lines, Solid
+from cmax_ros.view.figures import TEXT, Colour, Figure, Lines, SolidFigure
 from cmax_ros.view.picture import Picture
-from cmax_ros.view.story import Moment, Story
+from cmax_ros.view.recorder import Recorder, Snapshot
 
 PERIOD = 0.1  # s between two looks at the task
 DUTY = 0.02  # share of a core that publishing may take; a large picture goes out less often
@@ -31,28 +31,28 @@ TYPES = {
 }
 
 
-class Markers(Story):
+class Markers(Recorder):
     """An observer that keeps the whole picture latched on `markers`, from the node's thread."""
 
     def __init__(self, node: CellNode[Any], cell: Cell) -> None:
         super().__init__(cell)
         self._publisher = node.create_publisher(MarkerArray, "markers", LATCHED)
         self._arrays = MarkerArrays()
-        self._published: Moment | None = None
+        self._published: Snapshot | None = None
         self._rested = 0.0
         self._publish()
         node.every(PERIOD, self._publish)
 
     def _publish(self) -> None:
-        moment, began = self.now, time.thread_time()
-        if moment is not self._published and time.monotonic() >= self._rested:
-            self._publisher.publish(self._arrays.of(moment))
-            self._published = moment
+        snapshot, began = self.now, time.thread_time()
+        if snapshot is not self._published and time.monotonic() >= self._rested:
+            self._publisher.publish(self._arrays.of(snapshot))
+            self._published = snapshot
             self._rested = time.monotonic() + min((time.thread_time() - began) / DUTY, LONGEST_REST)
 
 
 class MarkerArrays:
-    """Turns moments into arrays that each stand alone, with a namespace for each layer.
+    """Turns snapshots into arrays that each stand alone, with a namespace for each layer.
 
     Stamps stay zero, which RViz takes as the latest transform, however late it is opened.
     """
@@ -61,20 +61,20 @@ class MarkerArrays:
         self._picture = Picture()
         self._layers: dict[str, list[Marker]] = {}
 
-    def of(self, moment: Moment) -> MarkerArray:
-        """Return the markers of `moment`, after one that clears all earlier ones."""
-        base = moment.cell.robot.base
-        for name, layer in self._picture.changes(moment).items():
+    def of(self, snapshot: Snapshot) -> MarkerArray:
+        """Return the markers of `snapshot`, after one that clears all earlier ones."""
+        base = snapshot.cell.robot.base
+        for name, layer in self._picture.changes(snapshot).items():
             self._layers[name] = [_figure(each, base, name, i) for i, each in enumerate(layer)]
         clear = Marker(action=Marker.DELETEALL)  # alone in its empty namespace, so no id repeats
         clear.header.frame_id = base
         drawn = (marker for layer in self._layers.values() for marker in layer)
-        return MarkerArray(markers=[clear, *drawn, _status(moment)])
+        return MarkerArray(markers=[clear, *drawn, _status(snapshot)])
 
 
 def _figure(figure: Figure, base: str, namespace: str, number: int) -> Marker:
     marker = _marker(base, namespace, number, figure.colour)
-    if isinstance(figure, Solid):
+    if isinstance(figure, SolidFigure):
         shape = figure.shape
         x, y, z, w = quaternion(shape.pose).tolist()
         marker.type, marker.scale = TYPES[shape.kind], _xyz(Vector3, shape.size)[0]
@@ -92,10 +92,10 @@ def _figure(figure: Figure, base: str, namespace: str, number: int) -> Marker:
     return marker
 
 
-def _status(moment: Moment) -> Marker:
+def _status(snapshot: Snapshot) -> Marker:
     """Return the status, above all that the arm can reach."""
-    robot = moment.cell.robot
-    lines = [piece for line in moment.status for piece in textwrap.wrap(line, TEXT_WIDTH)]
+    robot = snapshot.cell.robot
+    lines = [piece for line in snapshot.status for piece in textwrap.wrap(line, TEXT_WIDTH)]
     reach = np.linalg.norm(robot.chain.origins[:, :3, 3], axis=1).sum()
     marker = _marker(robot.base, "status", 0, TEXT)
     marker.type = Marker.TEXT_VIEW_FACING

@@ -10,7 +10,7 @@ from arm_samples import random_joints, robot
 from scipy.optimize import nnls
 
 from cmax_ros.arm.collision.checker import Checker, Upright, move_is_free
-from cmax_ros.arm.collision.constraints import Caution, KeepOut, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, KeepOut, TorqueBound
 from cmax_ros.arm.collision.kernels.layout import SKIN
 from cmax_ros.arm.collision.tables import self_pairs
 from cmax_ros.arm.exact import make_model
@@ -138,8 +138,8 @@ def test_many_obstacles_block_what_each_would():
     singly = np.all([checker.replace(obstacles=[o]).free_each(points) for o in obstacles], axis=0)
     assert 0.05 < singly.mean() < 0.95
     for known in (0, 5, len(obstacles) - 3, len(obstacles)):
-        suspected = Caution(obstacles=tuple(obstacles[known:]))
-        together = checker.replace(obstacles=obstacles[:known], caution=suspected)
+        suspected = Constraints(obstacles=tuple(obstacles[known:]))
+        together = checker.replace(obstacles=obstacles[:known], constraints=suspected)
         assert np.array_equal(together.free_each(points), singly)
 
 
@@ -161,7 +161,7 @@ def test_torque_and_tilt_match_the_robots_own_dynamics(name):
     limits = [np.quantile(need, 0.83, axis=0) + 1e-3 for need in needs]
     bounds = tuple(map(TorqueBound, (1.0, 6.0), limits))
     excess = np.max([need - limit for need, limit in zip(needs, limits, strict=True)], axis=(0, 2))
-    held = plain.replace(caution=Caution(torque_bounds=bounds)).free_each(points)
+    held = plain.replace(constraints=Constraints(torque_bounds=bounds)).free_each(points)
     assert held[excess < -5e-4].all()
     assert not held[excess > 5e-4].any()
     assert 0.1 < held.mean() < 0.9
@@ -177,17 +177,17 @@ def test_each_rule_is_kept_between_the_ends_and_named():
     a, b = READY - turn[0], READY + turn[0]
     assert plain.objection(a, b) is None
     speck = KeepOut(READY + 0.123 * turn[0], np.full(7, 1e-3))
-    assert "failed" in plain.replace(caution=Caution(keep_outs=(speck,))).objection(a, b)
+    assert "failed" in plain.replace(constraints=Constraints(keep_outs=(speck,))).objection(a, b)
     beside = replace(speck, centre=speck.centre + 2e-3 * turn[3])
-    assert plain.replace(caution=Caution(keep_outs=(beside,))).edge_free(a, b)
-    assert "limits" in plain.replace(caution=Caution(pinned={0: -1.0})).objection(a, b)
-    assert plain.replace(caution=Caution(pinned={1: READY[1]})).edge_free(a, b)
+    assert plain.replace(constraints=Constraints(keep_outs=(beside,))).edge_free(a, b)
+    assert "limits" in plain.replace(constraints=Constraints(pinned={0: -1.0})).objection(a, b)
+    assert plain.replace(constraints=Constraints(pinned={1: READY[1]})).edge_free(a, b)
     assert "limits" in plain.objection(a, READY + 3 * turn[0])
 
     a, b = READY + 0.3 * turn[5], READY + 2.1 * turn[5]  # the hand passes through level
     wrist = np.abs(arm.torques(np.linspace(a, b), payload=5.0))[:, 5]
     limits = np.where(turn[5], 0.98 * wrist.max(), 1e3)
-    loaded = plain.replace(caution=Caution(torque_bounds=(TorqueBound(5.0, limits),)))
+    loaded = plain.replace(constraints=Constraints(torque_bounds=(TorqueBound(5.0, limits),)))
     assert loaded.free_each([a, b]).all()
     assert "torque" in loaded.objection(a, b)
     assert loaded.first_blocked(np.array([a - turn[0], a, b])) == 1

@@ -8,7 +8,7 @@ from arm_samples import robot
 
 from cmax_ros.arm import ik
 from cmax_ros.arm.collision.checker import Checker, Upright
-from cmax_ros.arm.collision.constraints import Caution, KeepOut, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, KeepOut, TorqueBound
 from cmax_ros.arm.collision.sampler import find_route, shorten
 from cmax_ros.arm.exact import make_model
 from cmax_ros.arm.geometry.joint_paths import length, resample
@@ -29,8 +29,8 @@ def carry(name):
     return Checker(cell.robot, cell.obstacles, cell.part), *ends
 
 
-def avoiding(*keep_outs, **caution):
-    return Checker(robot("panda"), (), caution=Caution(keep_outs=keep_outs, **caution))
+def avoiding(*keep_outs, **constraints):
+    return Checker(robot("panda"), (), constraints=Constraints(keep_outs=keep_outs, **constraints))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -50,8 +50,8 @@ def test_the_way_round_a_ball_is_nearly_the_shortest(seed):
 def test_a_heavy_part_is_carried_within_the_torque_bound(name, mass, known, seed):
     checker, starts, goals = carry(name)
     arm = checker.robot
-    bound = Caution(torque_bounds=(TorqueBound(mass, 0.93 * arm.effort),))
-    path = find_route(checker.replace(caution=bound), starts, goals, seed=seed)
+    bound = Constraints(torque_bounds=(TorqueBound(mass, 0.93 * arm.effort),))
+    path = find_route(checker.replace(constraints=bound), starts, goals, seed=seed)
     assert (starts == path[0]).all(axis=1).any()
     assert (goals == path[-1]).all(axis=1).any()
     assert (np.abs(arm.torques(resample(path, 0.005), payload=mass)) < 0.935 * arm.effort).all()

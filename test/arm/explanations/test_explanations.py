@@ -93,9 +93,9 @@ def test_a_route_is_blamed_only_for_a_failure_that_it_would_repeat():
     onset, experience = READY + 0.5 * AXES[0], Experience()
     experience.add(attempt(READY, READY + AXES[0], PART, onset, -0.05 * AXES[0]))
     through = np.array([onset - 0.3 * AXES[0], onset + 0.3 * AXES[0]]) + 0.01
-    assert Replay(experience, PART).conviction(through) > 0
-    assert Replay(experience, PART).conviction(through + 0.3 * AXES[1]) == 0
-    assert Replay(experience, None).conviction(through) == 0
+    assert Replay(experience, PART).evidence(through) > 0
+    assert Replay(experience, PART).evidence(through + 0.3 * AXES[1]) == 0
+    assert Replay(experience, None).evidence(through) == 0
 
 
 def test_compiled_gaps_match_a_plain_scan_of_every_point():

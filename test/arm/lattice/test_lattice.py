@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.constraints import Caution, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints, KeepOut
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.lattice.graph import LatticeGraph
@@ -142,10 +142,10 @@ def test_a_small_k_stops_short_and_still_arrives():
 def test_a_pinned_joint_stays_between_cells():
     cell = static()
     start, goal = cell.picks[0], cell.picks[0] + [0.5, -0.3, 0, 0.2, 0, 0.3, -0.7]
-    caution = Caution(
+    constraints = Constraints(
         keep_outs=(KeepOut((start + goal) / 2, np.full(7, 0.2)),), pinned={2: start[2]}
     )
-    checker = cell.checkers[None].replace(caution=caution)
+    checker = cell.checkers[None].replace(constraints=constraints)
     path = carry(make_router(checker=checker), start, goal[None]).waypoints
     assert len(path) > 2 and (path[:, 2] == start[2]).all() and checker.first_blocked(path) is None
 
@@ -176,7 +176,7 @@ def test_a_goal_that_is_walled_off_has_no_route(expansions):
 
 @pytest.mark.parametrize("name", ["cmax", "cmaxpp", "acmaxpp"])
 def test_the_only_route_is_retried_and_flagged(name):
-    checker = Checker(turret(), [post(-0.4, 2)], caution=Caution(pinned={1: 0.3}))
+    checker = Checker(turret(), [post(-0.4, 2)], constraints=Constraints(pinned={1: 0.3}))
     router, start, goal = make_router(name, checker=checker), [-1.5, 0.3], [1.5, 0.3]
     miss(router, np.array(start), np.array(goal), static().part)
     assert carry(router, np.array(start), np.array([goal])).retries_failure

@@ -19,7 +19,7 @@ from cmax_ros.ros.planner.markers import MarkerArrays
 from cmax_ros.ros.planner.relay import listen
 from cmax_ros.ros.port import LATCHED
 from cmax_ros.view.picture import LAYERS
-from cmax_ros.view.story import Story
+from cmax_ros.view.recorder import Recorder
 
 
 def values(message):
@@ -50,13 +50,13 @@ def shown(array, robot):
     return found
 
 
-def test_every_moment_of_a_run_keeps_rvizs_rules():
+def test_every_snapshot_of_a_run_keeps_rvizs_rules():
     run, arrays = bumping_run(), MarkerArrays()
-    story = Story(run.cell)
-    assert set(shown(arrays.of(story.now), run.robot)) == {"scene", "part", "status"}
-    moments = [shown(arrays.of(story.now), run.robot) for _ in run.steps(story)]
-    assert any(set(moment) == {*LAYERS, "status"} for moment in moments)
-    assert {moment["part"][0].header.frame_id for moment in moments} == {
+    recorder = Recorder(run.cell)
+    assert set(shown(arrays.of(recorder.now), run.robot)) == {"scene", "part", "status"}
+    snapshots = [shown(arrays.of(recorder.now), run.robot) for _ in run.steps(recorder)]
+    assert any(set(snapshot) == {*LAYERS, "status"} for snapshot in snapshots)
+    assert {snapshot["part"][0].header.frame_id for snapshot in snapshots} == {
         "panda_link0",
         "panda_link7",
     }
@@ -66,9 +66,11 @@ def test_each_kind_of_obstacle_keeps_its_size_and_pose(tmp_path):
     run, pose = bumping_run(), from_rpy((0.5, 0.1, 0.2), (0.3, 0.2, 0.1))
     mesh, size = tmp_path / "bac à pièces.stl", np.array([0.1, 0.1, 0.3])
     shapes = [Shape("same", kind, size, pose) for kind in ("box", "cylinder", "sphere")]
-    story = Story(replace(run.cell, obstacles=(*shapes, Shape("same", "mesh", size, pose, mesh))))
-    story.learned([], [Diagnosis("unknown", "épaule is off by ξ")])
-    scene = shown(MarkerArrays().of(story.now), run.robot)["scene"][:4]
+    recorder = Recorder(
+        replace(run.cell, obstacles=(*shapes, Shape("same", "mesh", size, pose, mesh)))
+    )
+    recorder.learned([], [Diagnosis("unknown", "épaule is off by ξ")])
+    scene = shown(MarkerArrays().of(recorder.now), run.robot)["scene"][:4]
     kinds = [Marker.CUBE, Marker.CYLINDER, Marker.SPHERE, Marker.MESH_RESOURCE]
     assert [marker.type for marker in scene] == kinds
     assert unquote(scene[-1].mesh_resource) == f"file://{mesh}"
@@ -79,9 +81,9 @@ def test_each_kind_of_obstacle_keeps_its_size_and_pose(tmp_path):
 
 def test_ten_thousand_misses_make_a_small_message():
     run = bumping_run()
-    story = Story(run.cell)
-    story.learned(run.many_misses(10_000), [])
-    array = MarkerArrays().of(story.now)
+    recorder = Recorder(run.cell)
+    recorder.learned(run.many_misses(10_000), [])
+    array = MarkerArrays().of(recorder.now)
     assert len(shown(array, run.robot)["incorrect"]) == 4
     assert len(serialize_message(array)) < 600_000
 
@@ -97,16 +99,16 @@ def test_the_layout_asks_for_latched_topics_and_every_namespace():
 
 def test_a_late_subscriber_gets_everything_and_a_listener_every_motion():
     run = bumping_run()
-    story = Story(run.cell)
+    recorder = Recorder(run.cell)
     with cell(scenario="hidden_1") as seen:
-        listen(seen.port.node, story)
+        listen(seen.port.node, recorder)
         seen.until(lambda: seen.port.node.count_publishers("_events"))
         report = seen.client.pick_place(1).result(timeout=LONG)
         arrays = seen.listen(MarkerArray, "markers", LATCHED)
         seen.until(lambda: arrays and "done" in arrays[-1].markers[-1].text)
-        seen.until(lambda: "done" in story.now.activity)
+        seen.until(lambda: "done" in recorder.now.activity)
     layers = shown(arrays[-1], run.robot)
     assert set(layers) == {*LAYERS, "status"}
-    assert " ".join(story.now.status) == layers["status"][0].text.replace("\n", " ")
-    assert len(layers["incorrect"][-1].points) == len(story.now.incorrect) > 0
-    assert story.now.diagnosis[0].text == report.diagnosis[0].text and story.now.traces
+    assert " ".join(recorder.now.status) == layers["status"][0].text.replace("\n", " ")
+    assert len(layers["incorrect"][-1].points) == len(recorder.now.incorrect) > 0
+    assert recorder.now.diagnosis[0].text == report.diagnosis[0].text and recorder.now.traces

@@ -8,7 +8,7 @@ import numpy as np
 
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.sampler import trees
-from cmax_ros.arm.collision.sampler.ends import Ends, Terminals, nearest_turns
+from cmax_ros.arm.collision.sampler.ends import FreeEnds, Terminals, nearest_turns
 from cmax_ros.arm.collision.sampler.shortening import WAYPOINT_COST, shorten_in_place
 from cmax_ros.arrays import Array, JointPath
 
@@ -24,7 +24,7 @@ DETOURS = (0.4, 0.8, 1.4, 2.4)  # rad by which a restart's ends may cost more th
 SCATTERS = (1.0, 1.6, 0.7)  # rad by which its samples may stray from the lines between them
 
 
-class _Route(NamedTuple):
+class _Candidate(NamedTuple):
     path: JointPath
     end_costs: Array
     cost: float = np.inf  # of its length, inner waypoints and ends, once it has been shortened
@@ -65,9 +65,9 @@ def shorten(checker: Checker, path: JointPath, seed: int = 0, effort: float = 1.
     """Return a path between the same ends that costs no more. Every edge it changes is free."""
     path = np.array(path, dtype=float, order="C")
     checker.free_each(path)  # refuses rows of the wrong size
-    start, goal = Ends(path[:1], np.zeros(1)), Ends(path[-1:], np.zeros(1))
+    start, goal = FreeEnds(path[:1], np.zeros(1)), FreeEnds(path[-1:], np.zeros(1))
     search = _Search(checker, start, goal, np.random.default_rng(seed))
-    return search.shortened(_Route(path, np.zeros(2)), 2 * FINE_CHECKS * effort).path
+    return search.shortened(_Candidate(path, np.zeros(2)), 2 * FINE_CHECKS * effort).path
 
 
 def warm_up(checker: Checker) -> None:
@@ -82,7 +82,7 @@ class _Search:
     """A search between free ends."""
 
     def __init__(
-        self, checker: Checker, starts: Ends, goals: Ends, generator: np.random.Generator
+        self, checker: Checker, starts: FreeEnds, goals: FreeEnds, generator: np.random.Generator
     ) -> None:
         self._checker, self._starts, self._goals = checker, starts, goals
         self._random = generator.integers(2**63, size=1, dtype=np.uint64)
@@ -91,7 +91,7 @@ class _Search:
         for joint in robot.continuous.nonzero()[0].tolist():
             values = np.r_[starts.points[:, joint], goals.points[:, joint]]
             self._bounds[:, joint] = values.min() - np.pi, values.max() + np.pi
-        for joint in checker.caution.pinned:
+        for joint in checker.constraints.pinned:
             self._bounds[:, joint] = starts.points[0, joint]
         gaps = np.linalg.norm(starts.points[:, None] - goals.points, axis=2)
         self._least_costs = gaps + starts.costs[:, None] + goals.costs  # for each pair of ends
@@ -123,7 +123,7 @@ class _Search:
                 found = [self.shortened(route, FINE_CHECKS * work / keep) for route in finalists]
         return found[0].path
 
-    def shortened(self, route: _Route, checks: float) -> _Route:
+    def shortened(self, route: _Candidate, checks: float) -> _Candidate:
         rows, joints = route.path.shape
         (path, draft), end_costs = np.empty((2, rows + 8, joints)), route.end_costs.copy()
         path[:rows] = route.path
@@ -140,9 +140,9 @@ class _Search:
             self._random,
             int(checks),
         )
-        return _Route(path[:rows], end_costs, cost)
+        return _Candidate(path[:rows], end_costs, cost)
 
-    def _straight(self) -> list[_Route]:
+    def _straight(self) -> list[_Candidate]:
         """Return the cheapest single edge that is free, if there is one."""
         order = self._least_costs.argsort(axis=None, kind="stable")[:STRAIGHT_TRIES]
         first, last = divmod(order, len(self._goals.points))
@@ -150,7 +150,7 @@ class _Search:
         free = self._checker.free_each(a, b).nonzero()[0]
         return [self.shortened(self._route(np.array([a[k], b[k]])), checks=0) for k in free[:1]]
 
-    def _sampled(self, restart: int, iterations: int, best: float) -> _Route | None:
+    def _sampled(self, restart: int, iterations: int, best: float) -> _Candidate | None:
         """Search among the ends that could beat `best` or, if quickly, only the cheapest."""
         ceiling, scatter = best, iterations / 1000
         if iterations == QUICK_ITERATIONS:
@@ -163,6 +163,6 @@ class _Search:
         )
         return None if path is None else self._route(path)
 
-    def _route(self, path: JointPath) -> _Route:
+    def _route(self, path: JointPath) -> _Candidate:
         costs = self._starts.costs[self._starts.row_of(path[0])]
-        return _Route(path, np.array([costs, self._goals.costs[self._goals.row_of(path[-1])]]))
+        return _Candidate(path, np.array([costs, self._goals.costs[self._goals.row_of(path[-1])]]))

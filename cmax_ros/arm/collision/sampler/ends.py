@@ -13,7 +13,7 @@ ESCAPE_TRIES = (24, 400)  # random directions at each length; the second if no e
 ESCAPES_KEPT = 4  # for each cramped end
 
 
-class Ends(NamedTuple):
+class FreeEnds(NamedTuple):
     """Free configurations at which a path may start, or finish, and what each costs."""
 
     points: JointPath
@@ -39,7 +39,7 @@ class Terminals:
             usable = np.isfinite(costs)
             offered, costs = offered[usable], np.asarray(costs, dtype=float)[usable]
         free = checker.free_each(offered)
-        self.ends = Ends(offered.compress(free, axis=0), costs[free])
+        self.ends = FreeEnds(offered.compress(free, axis=0), costs[free])
         self._cramped = [offered[:0]] * len(self.ends.points)  # what each end escaped from
         if len(self._cramped) == len(offered):
             return
@@ -49,7 +49,9 @@ class Terminals:
             for row in cramped:
                 exits = _escapes(checker, tight, offered[row], tries, random)
                 prices = costs[row] + np.linalg.norm(exits - offered[row], axis=1)
-                self.ends = Ends(*map(np.concatenate, zip(self.ends, (exits, prices), strict=True)))
+                self.ends = FreeEnds(
+                    *map(np.concatenate, zip(self.ends, (exits, prices), strict=True))
+                )
                 self._cramped += [offered[row : row + 1]] * len(exits)
             if self._cramped:
                 break
@@ -65,7 +67,7 @@ def _escapes(
     """Return a few free configurations that short edges join to `point` without clearance."""
     for step in ESCAPE_LENGTHS:
         directions = random.normal(size=(tries, len(point)))
-        directions[:, list(checker.caution.pinned)] = 0.0
+        directions[:, list(checker.constraints.pinned)] = 0.0
         directions *= step / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-12)
         exits = np.clip(point + directions, checker.robot.lower, checker.robot.upper)
         exits = exits[checker.free_each(exits)][: 4 * ESCAPES_KEPT]

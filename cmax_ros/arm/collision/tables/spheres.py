@@ -22,7 +22,7 @@ _VERSION = 1  # of the cached fits
 
 
 @dataclass(frozen=True, eq=False)
-class Spheres:
+class SphereCover:
     """Covering spheres, each fixed to a frame of the chain (-1: the base)."""
 
     joint: NDArray[np.int64]  # (k,)
@@ -31,7 +31,7 @@ class Spheres:
     radii: Array  # (k,)
 
 
-def fit(robot: Robot, gripper_position: float | None = None) -> Spheres:
+def fit(robot: Robot, gripper_position: float | None = None) -> SphereCover:
     """Return the spheres that the checker uses for `robot`."""
     rows = np.array(
         [
@@ -42,7 +42,7 @@ def fit(robot: Robot, gripper_position: float | None = None) -> Spheres:
             for ball in cover(vertices)
         ]
     ).reshape(-1, 7)
-    return Spheres(rows[:, 0].astype(int), rows[:, 1].astype(int), rows[:, 2:5], rows[:, 5])
+    return SphereCover(rows[:, 0].astype(int), rows[:, 1].astype(int), rows[:, 2:5], rows[:, 5])
 
 
 def cover(vertices: Array) -> Array:

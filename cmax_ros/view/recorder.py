@@ -1,4 +1,4 @@
-"""Follow a task as a series of moments. Recording one costs microseconds and draws nothing."""
+"""Follow a task as a series of snapshots. Recording one costs microseconds and draws nothing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ MAX_TRACES = 12  # motions of the present cycle that stay drawn
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class Snapshot:
     """All that a picture shows. It never changes, so any thread may draw it."""
 
     cell: Cell
@@ -53,17 +53,17 @@ class Moment:
         return lines + [f"Diagnosis: {each.text}" for each in self.diagnosis]
 
 
-class Story(Observer):
-    """Keeps `now` up to date. `on_moment` hears of each, with the motion that led to it, if any."""
+class Recorder(Observer):
+    """Keeps `now` up to date. `on_snapshot` gets each, with any motion that led to it."""
 
     def __init__(
         self,
         cell: Cell,
         start: Joints | None = None,
-        on_moment: Callable[[Moment, Outcome | None], None] = lambda *_: None,
+        on_snapshot: Callable[[Snapshot, Outcome | None], None] = lambda *_: None,
     ) -> None:
-        self.now = Moment(cell, cell.pick, start)
-        self._on_moment = on_moment
+        self.now = Snapshot(cell, cell.pick, start)
+        self._on_snapshot = on_snapshot
         self._between_cycles = self._between_goals = True
 
     def cell_changed(self, cell: Cell) -> None:
@@ -119,4 +119,4 @@ class Story(Observer):
 
     def _change(self, outcome: Outcome | None = None, **changes: Any) -> None:
         self.now = replace(self.now, **changes)
-        self._on_moment(self.now, outcome)
+        self._on_snapshot(self.now, outcome)

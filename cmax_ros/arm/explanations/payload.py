@@ -17,14 +17,16 @@ LEAST_LEVER = 0.5  # Nm per kg; a joint that feels less says little about the ma
 
 
 @dataclass(frozen=True, eq=False)
-class Demand:
+class TorqueRegressor:
     """Joint torques as `arm + mass · per_kg`, each (m, n)."""
 
     arm: Array
     per_kg: Array
 
     @classmethod
-    def of(cls, robot: Robot, q: Array, v: Array | None = None, a: Array | None = None) -> "Demand":
+    def of(
+        cls, robot: Robot, q: Array, v: Array | None = None, a: Array | None = None
+    ) -> "TorqueRegressor":
         arm = robot.torques(q, v, a)
         return cls(arm, robot.torques(q, v, a, payload=1.0) - arm)
 
@@ -34,29 +36,29 @@ class Demand:
 
 
 @dataclass(frozen=True)
-class Weight:
+class MassEstimate:
     """A measured mass, kg."""
 
     mass: float
     deviation: float
 
 
-def is_heavy(part: Part, weight: Weight | None) -> bool:
+def is_heavy(part: Part, weight: MassEstimate | None) -> bool:
     """Return whether `part` surely weighs well over what was declared."""
     return weight is not None and weight.mass - 3 * weight.deviation > 1.1 * part.mass + 0.2
 
 
 @functools.lru_cache(maxsize=1024)
-def demands(robot: Robot, transition: Transition) -> tuple[Demand, Demand]:
+def regressors(robot: Robot, transition: Transition) -> tuple[TorqueRegressor, TorqueRegressor]:
     """Return what holding still, and what moving as commanded, needed at each sample."""
     samples = transition.samples
     return (
-        Demand.of(robot, samples.positions),
-        Demand.of(robot, samples.positions, samples.velocities, samples.accelerations),
+        TorqueRegressor.of(robot, samples.positions),
+        TorqueRegressor.of(robot, samples.positions, samples.velocities, samples.accelerations),
     )
 
 
-class Scales:
+class PayloadEstimator:
     """Reads efforts, for those joints whose efforts agreed with the model while the arm was empty.
 
     Drivers differ: some leave out the arm's own weight, some report currents or the wrong sign.
@@ -76,7 +78,7 @@ class Scales:
         """Return the whole motor torques that the reported `efforts` stand for."""
         return efforts + self._omits_gravity * self._robot.torques(joints)
 
-    def weigh(self, loaded: Sequence[Transition]) -> Weight | None:
+    def weigh(self, loaded: Sequence[Transition]) -> MassEstimate | None:
         """Return the mass carried in `loaded`; None if the efforts cannot tell."""
         if not (usable := _with_efforts(loaded)):
             return None
@@ -86,16 +88,16 @@ class Scales:
             return None
         masses = (surplus + self._omits_gravity * gravity)[telling] / per_kg[telling]
         low, middle, high = np.quantile(masses, [0.3, 0.5, 0.7])
-        return Weight(max(float(middle), 0.0), float(high - low + 0.015 * abs(middle) + 0.03))
+        return MassEstimate(max(float(middle), 0.0), float(high - low + 0.015 * abs(middle) + 0.03))
 
     def _surplus(self, transitions: Sequence[Transition]) -> tuple[Array, Array, Array]:
         """Return efforts beyond the bare arm's needs, its weight, and the torque of each kg."""
-        still, moving = zip(*(demands(self._robot, each) for each in transitions), strict=True)
+        still, moving = zip(*(regressors(self._robot, each) for each in transitions), strict=True)
         efforts = np.vstack([np.asarray(each.samples.efforts) for each in transitions])
         return (
-            efforts - np.vstack([demand.arm for demand in moving]),
-            np.vstack([demand.arm for demand in still]),
-            np.vstack([demand.per_kg for demand in moving]),
+            efforts - np.vstack([regressor.arm for regressor in moving]),
+            np.vstack([regressor.arm for regressor in still]),
+            np.vstack([regressor.per_kg for regressor in moving]),
         )
 
 

@@ -7,27 +7,27 @@ from dataclasses import replace
 import numpy as np
 
 from cmax_ros.execution.motion import Outcome
-from cmax_ros.view.story import Moment
+from cmax_ros.view.recorder import Snapshot
 
-KEPT = 1000  # moments from each end of a run; a steady cycle has about 20
+KEPT = 1000  # snapshots from each end of a run; a steady cycle has about 20
 
-Take = tuple[Moment, Outcome | None]
+Entry = tuple[Snapshot, Outcome | None]
 
 
-class Reel:
-    """The first moments of a run, where it learns, and the newest. Any thread may call it."""
+class Playback:
+    """The first snapshots of a run, where it learns, and the newest. Any thread may call it."""
 
-    def __init__(self, first: Moment) -> None:
+    def __init__(self, first: Snapshot) -> None:
         self._lock = threading.Lock()
-        self._opening: list[Take] = [(first, None)]
-        self._newest: deque[Take] = deque(maxlen=KEPT)
+        self._opening: list[Entry] = [(first, None)]
+        self._newest: deque[Entry] = deque(maxlen=KEPT)
         self._recorded = 1
         self.rewind()
 
-    def record(self, moment: Moment, outcome: Outcome | None) -> None:
-        """Add `moment`, to which the arm came by `outcome`."""
+    def record(self, snapshot: Snapshot, outcome: Outcome | None) -> None:
+        """Add `snapshot`, to which the arm came by `outcome`."""
         with self._lock:
-            (self._opening if self._recorded < KEPT else self._newest).append((moment, outcome))
+            (self._opening if self._recorded < KEPT else self._newest).append((snapshot, outcome))
             self._recorded += 1
 
     def rewind(self) -> None:
@@ -36,27 +36,27 @@ class Reel:
             self._shown, self._next, self._elapsed = self._opening[0][0], 1, 0.0
 
     def skip(self) -> None:
-        """Go to the newest moment."""
+        """Go to the newest snapshot."""
         with self._lock:
             self._shown = (self._newest or self._opening)[-1][0]
             self._next, self._elapsed = self._recorded, 0.0
 
-    def play(self, seconds: float) -> Moment:
+    def play(self, seconds: float) -> Snapshot:
         """Move on by `seconds` of the arm's time, and return what is then to be seen."""
         with self._lock:
             self._elapsed += seconds
             while self._next < self._recorded:
-                moment, outcome = self._upcoming()
+                snapshot, outcome = self._upcoming()
                 if outcome is not None and len(outcome.times):
                     if self._elapsed < outcome.times[-1]:
                         return self._during(outcome)
                     self._elapsed -= outcome.times[-1]
-                self._shown = moment
+                self._shown = snapshot
                 self._next += 1
             self._elapsed = 0.0
             return self._shown
 
-    def _upcoming(self) -> Take:
+    def _upcoming(self) -> Entry:
         if self._next < KEPT:
             return self._opening[self._next]
         if self._recorded - self._next > len(self._newest):
@@ -65,7 +65,7 @@ class Reel:
             return self._shown, None
         return self._newest[self._next - self._recorded]
 
-    def _during(self, outcome: Outcome) -> Moment:
+    def _during(self, outcome: Outcome) -> Snapshot:
         times, trace = outcome.times, outcome.trace
         joints = np.array([np.interp(self._elapsed, times, joint) for joint in trace.T])
         so_far = np.vstack([trace[times < self._elapsed], joints])
