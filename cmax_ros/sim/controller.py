@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
+from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.execution.commands import rows_at
 from cmax_ros.execution.driver import GoalState
 from cmax_ros.execution.executor.feedback import unwrap
 from cmax_ros.sim.motors import STEP

@@ -18,9 +18,9 @@ from std_msgs.msg import Bool
 
 from cmax_ros.arm.loader import load_robot
 from cmax_ros.arm.scenario import load_scenario
+from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.bench.harness import Bench, Results, Row, summarise
 from cmax_ros.errors import CmaxError
-from cmax_ros.execution.commands import straight
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.motion import Motion
 from cmax_ros.execution.profile import Profile, load_profile

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.errors import InputError
-from cmax_ros.execution.commands import straight
 from cmax_ros.execution.driver import Driver, Reading
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.executor.feedback import positions_of

@@ -13,8 +13,8 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution import commands
 from cmax_ros.execution.driver import Driver, Reading
+from cmax_ros.execution.executor import commands
 from cmax_ros.execution.executor.attribution import assign_blame, edge_at, transitions
 from cmax_ros.execution.executor.back_off import SAG, Retreat, reflex, unresponsive
 from cmax_ros.execution.executor.contact import ContactGuard

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.execution.commands import rows_at
 from cmax_ros.execution.executor.monitor import STILL, Log, Trigger, Watch
 from cmax_ros.execution.executor.onset import BASELINE, effort_onset, error_onset
 from cmax_ros.execution.motion import Motion

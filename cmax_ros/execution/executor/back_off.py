@@ -6,9 +6,9 @@ import numpy as np
 
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.primitives import retrace, rows_at
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution.commands import retrace, rows_at
 from cmax_ros.execution.driver import Reading
 from cmax_ros.execution.executor.attribution import Blame
 from cmax_ros.execution.executor.follower import Follower, faulted

@@ -7,9 +7,9 @@ import numpy as np
 
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution.commands import straight
 from cmax_ros.execution.driver import Driver, GoalState, Reading
 from cmax_ros.execution.executor.feedback import Feedback
 from cmax_ros.execution.executor.monitor import STILL

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.execution.commands import rows_at
 from cmax_ros.execution.driver import GoalState, Reading
 from cmax_ros.execution.executor.contact import ContactGuard
 from cmax_ros.execution.executor.feedback import positions_of

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cmax_ros.arm.model.robot import Robot
-from cmax_ros.execution.commands import SHORTEST, retrace, rows_at, straight
+from cmax_ros.arm.trajectory.primitives import SHORTEST, retrace, rows_at, straight
 from cmax_ros.execution.executor.attribution import edge_at
 from cmax_ros.execution.executor.follower import Follower, faulted
 from cmax_ros.execution.executor.monitor import Watch

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.arrays import Joints
-from cmax_ros.execution import commands
 from cmax_ros.execution.ilc.learning_control import LearningControl
 from cmax_ros.execution.motion import Motion
 
@@ -61,7 +61,7 @@ class Corrections:
         change = np.clip(offset, -LARGEST_OFFSET, LARGEST_OFFSET) - self.offset(at)
         if load is None:
             self._trim, held = self._trim + change, held - change
-        ramp = commands.straight(held, held + change, self._seconds)
+        ramp = straight(held, held + change, self._seconds)
         still = np.zeros_like(ramp.positions)
         return Motion(
             np.array([at, at]),

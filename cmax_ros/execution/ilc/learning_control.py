@@ -13,8 +13,8 @@ from scipy.interpolate import CubicSpline
 from cmax_ros.arm.geometry import joint_paths
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.execution.commands import rows_at
 from cmax_ros.execution.motion import Motion, Outcome
 from cmax_ros.planning.ilc import solve_update
 

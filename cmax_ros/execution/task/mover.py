@@ -8,9 +8,9 @@ import numpy as np
 from cmax_ros.arm.explanations.payload import MassEstimate
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution import commands
 from cmax_ros.execution.ilc.corrections import Corrections
 from cmax_ros.execution.motion import ArmState, Motion, Outcome
 from cmax_ros.execution.observer import Observer
@@ -141,7 +141,7 @@ class Mover:
             self.report.misses.append(MissReport(start=start, predicted=end, stopped=stop))
         if len(outcome.times):
             path = motion.trajectory
-            errors = outcome.trace - commands.rows_at(path.times, path.positions, outcome.times)
+            errors = outcome.trace - rows_at(path.times, path.positions, outcome.times)
             self.tracking_error = float(np.sqrt(np.mean(errors**2)))
         if motion.load is not None:
             carried = self.report.carry_path.reshape(-1, len(self.at))

@@ -6,8 +6,8 @@ import pytest
 from scipy import signal
 
 from cmax_ros.arm.loader import load_robot
+from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution.commands import straight
 from cmax_ros.execution.ilc.learning_control import MAX_ROUTES, LearningControl
 from cmax_ros.execution.motion import ArmState, Motion, Outcome
 

@@ -13,8 +13,8 @@ from std_msgs.msg import Int16
 from std_srvs.srv import SetBool
 
 from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.errors import Failure, InputError, TaskError
-from cmax_ros.execution.commands import straight
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.motion import Motion
 from cmax_ros.execution.profile import Profile
