@@ -1,14 +1,21 @@
-"""The interface between the task loop and an agent that plans for an arm."""
+"""Routes, and the interface of an agent that keeps its own record of what failed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, JointPath, Joints
+
+KEPT_REFUSALS = 10_000
+
+CheckerFor = Callable[[Part | None], Checker]  # the same checker for a load until the scene changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +27,7 @@ class Route:
 
 
 class Router(Protocol):
-    """An agent on an arm."""
+    """An agent on an arm, in one scene. A task builds it anew, from the facts, for another."""
 
     def route(
         self, start: Joints, goals: JointPath, load: Part | None, cancelled: Callable[[], bool]
@@ -45,6 +52,7 @@ class Ends(NamedTuple):
 
     @classmethod
     def free(cls, joints: JointPath) -> "Ends":
+        """Return `joints` as ends that imply no further travel."""
         return cls(joints, np.zeros(len(joints)))
 
 
@@ -56,3 +64,24 @@ class LookaheadRouter(Protocol):
         self, starts: Ends, goals: Ends, load: Part | None, cancelled: Callable[[], bool]
     ) -> Route | None:
         """Return the best route from any of `starts` to any of `goals`."""
+
+
+class Refusals:
+    """The newest edges that the exact model has rejected. True if there are any."""
+
+    def __init__(self) -> None:
+        self._edges: dict[tuple[bytes, bytes, Part | None], None] = {}  # oldest first
+
+    def __bool__(self) -> bool:
+        return bool(self._edges)
+
+    def add(self, start: Joints, end: Joints, load: Part | None) -> None:
+        """Note a rejected edge."""
+        self._edges[key(start), key(end), load] = None
+        if len(self._edges) > KEPT_REFUSALS:
+            del self._edges[next(iter(self._edges))]
+
+    def allows(self, path: Iterable[Joints], load: Part | None) -> bool:
+        """Tell whether no edge of `path` was rejected under `load`."""
+        edges = pairwise(map(key, path))
+        return not (self._edges and any((*edge, load) in self._edges for edge in edges))

@@ -20,7 +20,7 @@ from cmax_ros.planning.estimators import QValues, Values
 from cmax_ros.planning.graph import Cancelled
 from cmax_ros.planning.incorrect import IncorrectSet
 from cmax_ros.planning.model import Action, Model, State
-from cmax_ros.planning.model_graph import Pricing, make_graph
+from cmax_ros.planning.model_graph import INCORRECT_COST, Pricing, make_graph
 from cmax_ros.planning.schedules import Schedule, exponential
 from cmax_ros.planning.search import CAUTIOUS, OPTIMISTIC
 
@@ -71,7 +71,7 @@ class Agent:
         expansions: int = 1000,
         *,
         incorrect: IncorrectSet | None = None,
-        incorrect_cost: float = 1e6,
+        incorrect_cost: float = INCORRECT_COST,
         penalty: Callable[[State, Action], float] | None = None,
         values: Values | None = None,
         cautious_values: Values | None = None,
@@ -156,8 +156,7 @@ class Agent:
 
     def overwrite(self, state: State, action: Action, successor: State) -> None:
         """Replace one prediction of the model, as Adaptive RTAA* does. Values are kept."""
-        self.graph.pricing.overwritten[state, action] = successor
-        self.graph.invalidate(state)
+        self.graph.overwrite(state, action, successor)
 
     def _first_action(self, state: State) -> Action:
         decision = self.decide(state)
@@ -204,23 +203,20 @@ class AdaptiveCmaxPP(Agent):
         **options: Any,
     ) -> None:
         super().__init__(model, expansions, **options)
-        self.arbiter = Arbiter(alpha or exponential(), alpha_floor, probes)
+        self._alpha = alpha or exponential()
+        self._arbiter = Arbiter(alpha_floor, probes)
 
     @property
     def probes(self) -> float:
         """What is left of the probing budget."""
-        return self.arbiter.probes
-
-    @probes.setter
-    def probes(self, probes: float) -> None:
-        self.arbiter.probes = probes
+        return self._arbiter.probes
 
     def decide(
         self, state: State, cancelled: Cancelled | None = None, update: bool = True
     ) -> Decision | None:
         optimistic = self.graph.plan(state, OPTIMISTIC, self.expansions, cancelled, update)
         cautious = self.graph.plan(state, CAUTIOUS, self.expansions, cancelled, update)
-        return self.arbiter.choose(optimistic, cautious, self.repetition)
+        return self._arbiter.choose(optimistic, cautious, self._alpha(self.repetition))
 
     def act(self, state: State) -> Action:
         return self._first_action(state)
@@ -228,5 +224,5 @@ class AdaptiveCmaxPP(Agent):
     def observe(self, state: State, action: Action, observed: State) -> bool:
         incorrect = super().observe(state, action, observed)
         if incorrect:
-            self.arbiter.note_mismatch()
+            self._arbiter.note_mismatch()
         return incorrect

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from cmax_ros.errors import InputError
 from cmax_ros.planning.graph import Plan
 from cmax_ros.planning.model import Action
-from cmax_ros.planning.schedules import Schedule
 from cmax_ros.planning.search import CAUTIOUS, OPTIMISTIC
 
 
@@ -41,7 +40,6 @@ def follow(plan: Plan | None, branch: int, rival: Plan | None = None) -> Decisio
 class Arbiter:
     """Takes the cautious plan when Ṽ(s) ≤ α·V(s), or when probing has used up its budget."""
 
-    alpha: Schedule
     floor: float = 1.0
     probes: float = math.inf
     probing: bool = False  # the last choice passed over a cautious plan that avoids every failure
@@ -52,18 +50,18 @@ class Arbiter:
                 f"need alpha_floor ≥ 1 and probes ≥ 0, not {self.floor} and {self.probes}"
             )
 
-    def accepts(self, cautious: Plan, value: float, repetition: int) -> bool:
+    def accepts(self, cautious: Plan, value: float, alpha: float) -> bool:
         """Tell whether to settle for `cautious`, though a route of cost `value` may exist."""
         if self.probes <= 0 and not cautious.crosses_incorrect:
             return True
-        return cautious.value <= max(self.floor, self.alpha(repetition)) * value
+        return cautious.value <= max(self.floor, alpha) * value
 
     def choose(
-        self, optimistic: Plan | None, cautious: Plan | None, repetition: int
+        self, optimistic: Plan | None, cautious: Plan | None, alpha: float
     ) -> Decision | None:
-        """Decide between the two branches' plans."""
+        """Decide between the two branches' plans, with α = `alpha` or the floor."""
         if optimistic is None or (
-            cautious is not None and self.accepts(cautious, optimistic.value, repetition)
+            cautious is not None and self.accepts(cautious, optimistic.value, alpha)
         ):
             self.probing = False
             return follow(cautious, CAUTIOUS, optimistic)

@@ -1,7 +1,7 @@
 """Graphs of a user's model: discovered through its methods, or handed over as arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,18 +13,19 @@ from cmax_ros.planning.incorrect import IncorrectSet
 from cmax_ros.planning.model import Action, ArrayModel, Model, State
 from cmax_ros.planning.search import DUMMY, FREE
 
+INCORRECT_COST = 1e6  # of a transition in the incorrect set, to the cautious branch
 
-@dataclass
+
+@dataclass(frozen=True)
 class Pricing:
     """What an agent has learned besides its model, and how that prices the two branches."""
 
     incorrect: IncorrectSet
-    incorrect_cost: float
-    penalty: Callable[[State, Action], float] | None
-    values: tuple[Values | None, Values | None]  # V and Ṽ; None is the graph's own table
-    q: QValues | None
-    trusts_model: bool  # the optimistic branch ignores the incorrect set, as RTAA* does
-    overwritten: dict[tuple[State, Action], State] = field(default_factory=dict)
+    incorrect_cost: float = INCORRECT_COST
+    penalty: Callable[[State, Action], float] | None = None
+    values: tuple[Values | None, Values | None] = (None, None)  # V and Ṽ; None: the graph's table
+    q: QValues | None = None
+    trusts_model: bool = False  # the optimistic branch ignores the incorrect set, as RTAA* does
 
 
 class ModelGraph(Graph):
@@ -32,7 +33,9 @@ class ModelGraph(Graph):
 
     def __init__(self, model: Model, pricing: Pricing) -> None:
         super().__init__()
-        self.model, self.pricing = model, pricing
+        self.model = model
+        self.pricing = pricing
+        self._overwritten: dict[tuple[State, Action], State] = {}
         self._learned_in_table = False
         self.drop_values()
 
@@ -49,8 +52,13 @@ class ModelGraph(Graph):
 
     def successor(self, state: State, action: Action) -> State | None:
         """Return the model's prediction, unless it has been overwritten."""
-        overwritten = self.pricing.overwritten.get((state, action))
+        overwritten = self._overwritten.get((state, action))
         return self.model.successor(state, action) if overwritten is None else overwritten
+
+    def overwrite(self, state: State, action: Action, successor: State) -> None:
+        """Replace one prediction of the model."""
+        self._overwritten[state, action] = successor
+        self.invalidate(state)
 
     def value(self, state: State, branch: int) -> float:
         """Return V(state), or Ṽ(state)."""
@@ -178,7 +186,7 @@ class ArrayGraph(ModelGraph):
         self.edges["source"] = np.arange(self._size).repeat(width)
         self.edges["verdict"] = np.where(model.successors.ravel() < 0, search.BLOCKED, FREE)
         pricing = self.pricing
-        if not (pricing.incorrect or pricing.penalty or pricing.overwritten):
+        if not (pricing.incorrect or pricing.penalty or self._overwritten):
             self.nodes["revision"] = self.searches["revision"]
 
     def first_move(self, state: int, branch: int, expansions: int) -> int | None:

@@ -1,1 +1,112 @@
 """What the arm has attempted, and what that says of the motions it has not."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+
+import numpy as np
+
+from cmax_ros.arm.belief.experience import Experience
+from cmax_ros.arm.belief.exploration import ExplorationSchedule
+from cmax_ros.arm.belief.fault_model import LIKELY, FaultModel
+from cmax_ros.arm.collision.constraints import TorqueBound
+from cmax_ros.arm.explanations import ArmExplanation, Hypothesis
+from cmax_ros.arm.explanations.payload import (
+    MassEstimate,
+    PayloadEstimator,
+    estimate_mass,
+    is_heavy,
+)
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.transition import Transition
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Belief:
+    """All that a task has learned, as a value: each update returns a new one.
+
+    `experience` takes in every transition. `faults` stays the same object until a plan may be
+    outdated: by a failure, a success against the odds, or the end of a cycle of exploration.
+    """
+
+    experience: Experience
+    faults: FaultModel
+    schedule: ExplorationSchedule = field(default_factory=ExplorationSchedule)
+    # Each part that has been weighed since `faults` was fitted.
+    weighed: Mapping[Part, MassEstimate] = field(default_factory=lambda: MappingProxyType({}))
+
+    @classmethod
+    def prior(
+        cls,
+        robot: Robot,
+        explanations: Sequence[ArmExplanation] = (),
+        assumed: Sequence[Hypothesis] = (),
+        steers: bool = True,
+    ) -> "Belief":
+        """Return the belief before any motion. The arguments are `FaultModel`'s."""
+        faults = FaultModel(robot, tuple(explanations), tuple(assumed), steers)
+        return cls(faults.experience, faults)
+
+    def updated(self, transitions: Sequence[Transition]) -> "Belief":
+        """Return the belief after the arm has executed `transitions`."""
+        experience = self.experience.updated(transitions)
+        if experience.failed is not self.experience.failed:
+            return self._refitted(experience, self.schedule.after_failure())
+        if any(map(self._is_surprising, transitions)):
+            return self._refitted(experience, self.schedule)
+        return replace(self, experience=experience, weighed=self._weighed(experience, transitions))
+
+    def after_cycle(self) -> "Belief":
+        """Return the belief with a cycle's successes taken in; itself if they teach no more."""
+        schedule = self.schedule
+        if any(is_heavy(*each) for each in self.weighed.items()) and not self.faults.overloads:
+            schedule = schedule.settling()
+        if not schedule.exploring:
+            return self
+        return self._refitted(self.experience, schedule.after_cycle())
+
+    def recalled(self, facts: Iterable[Transition]) -> "Belief":
+        """Return the belief that remembered `facts` alone give. It does not explore."""
+        return self._refitted(Experience().updated(facts), ExplorationSchedule())
+
+    def mass(self, part: Part) -> MassEstimate | None:
+        """Return what `part` has weighed when carried, if the driver's efforts tell it."""
+        return self.weighed.get(part) or self.faults.mass(part)
+
+    def weigh(self, loaded: Sequence[Transition]) -> MassEstimate | None:
+        """Return the mass carried in `loaded` alone, if the driver's efforts tell it."""
+        return PayloadEstimator(self.faults.robot, self.experience.successes()).weigh(loaded)
+
+    def torque_bound(self, load: Part | None) -> TorqueBound:
+        """Return the payload and torque limits to time a motion by."""
+        if bound := self.faults.torque_bound(load):
+            return bound
+        rated = self.faults.robot.effort
+        if load is None:
+            return TorqueBound(0.0, rated)
+        weighed = self.mass(load)
+        return TorqueBound(
+            weighed.mass if weighed and is_heavy(load, weighed) else load.mass, rated
+        )
+
+    def _refitted(self, experience: Experience, schedule: ExplorationSchedule) -> "Belief":
+        return Belief(experience, self.faults.refitted(experience), schedule)
+
+    def _is_surprising(self, success: Transition) -> bool:
+        edge = np.array([success.start, success.predicted])
+        if self.experience.is_proven(edge, success.load):
+            return False
+        return self.faults.risk(edge, success.load) > LIKELY
+
+    def _weighed(
+        self, experience: Experience, transitions: Sequence[Transition]
+    ) -> Mapping[Part, MassEstimate]:
+        """Add each part's first weighing, which then stands so that its motions' timing does."""
+        weighed = dict(self.weighed)
+        carried = {t.load for t in transitions if t.load and t.samples.efforts is not None}
+        for part in carried - weighed.keys():
+            robot = self.faults.robot
+            if mass := self.faults.mass(part) or estimate_mass(robot, experience.successes(), part):
+                weighed[part] = mass
+        return MappingProxyType(weighed)

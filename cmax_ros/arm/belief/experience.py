@@ -1,7 +1,9 @@
 """What has been attempted, one record per distinct edge and load."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from types import MappingProxyType
 
 from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.geometry.shapes import Part
@@ -13,41 +15,54 @@ EdgeKey = tuple[bytes, bytes, Part | None]
 PROVEN_EDGES = 5000  # the least recently travelled are let go beyond this
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Record:
-    """The newest attempt at an edge, and the belief that all attempts have formed."""
+    """The newest attempt at an edge, and the failure rate that all its attempts give."""
 
     transition: Transition
-    belief: FailureRate
+    rate: FailureRate
 
 
+Records = MappingProxyType[EdgeKey, Record]
+
+
+@dataclass(frozen=True, eq=False)
 class Experience:
-    """Edges by the outcome of their newest attempt, oldest first."""
+    """Edges by the outcome of their newest attempt, oldest first. It never changes."""
 
-    def __init__(self) -> None:
-        self.proven: dict[EdgeKey, Record] = {}
-        self.failed: dict[EdgeKey, Record] = {}
-        self.attempts = 0
+    proven: Records = field(default_factory=lambda: MappingProxyType({}))
+    failed: Records = field(default_factory=lambda: MappingProxyType({}))
+    attempts: int = 0
 
-    def add(self, transition: Transition) -> bool:
-        """Take in `transition`, and return whether that changed the known failures."""
-        edge = (key(transition.start), key(transition.predicted), transition.load)
-        missed = transition.miss is not None
-        changed = missed or edge in self.failed
-        record = self.proven.pop(edge, None) or self.failed.pop(edge, None)
-        belief = record.belief if record else FailureRate()
-        self.attempts += 1
-        belief = belief.after(missed, self.attempts)
-        (self.failed if missed else self.proven)[edge] = Record(transition, belief)
-        if len(self.proven) > PROVEN_EDGES:
-            del self.proven[next(iter(self.proven))]
-        return changed
+    def updated(self, transitions: Iterable[Transition]) -> "Experience":
+        """Return this and `transitions`. `failed` stays the same object unless it changes.
 
-    def belief(self, start: Joints, end: Joints, load: Part | None) -> FailureRate | None:
-        """Return the belief about an edge; None if it was never attempted under `load`."""
+        A call copies the table of proven edges once, so pass many transitions together.
+        """
+        proven = self.proven.copy()
+        failed: dict[EdgeKey, Record] | None = None  # copied when it first changes
+        now = self.attempts
+        for transition in transitions:
+            edge = (key(transition.start), key(transition.predicted), transition.load)
+            missed = transition.miss is not None
+            if failed is None and (missed or edge in self.failed):
+                failed = self.failed.copy()
+            before = proven.pop(edge, None) or (failed.pop(edge, None) if failed else None)
+            now += 1
+            rate = (before.rate if before else FailureRate()).after(missed, now)
+            (failed if missed and failed is not None else proven)[edge] = Record(transition, rate)
+        for edge in list(islice(proven, max(len(proven) - PROVEN_EDGES, 0))):
+            del proven[edge]
+        return Experience(
+            MappingProxyType(proven),
+            self.failed if failed is None else MappingProxyType(failed),
+            now,
+        )
+
+    def was_attempted(self, start: Joints, end: Joints, load: Part | None) -> bool:
+        """Return whether the edge has a record under `load`, good or bad."""
         edge = (key(start), key(end), load)
-        record = self.proven.get(edge) or self.failed.get(edge)
-        return record.belief if record else None
+        return edge in self.proven or edge in self.failed
 
     def is_proven(self, path: JointPath, load: Part | None) -> bool:
         """Return whether every edge of `path` worked when last attempted."""
@@ -56,7 +71,7 @@ class Experience:
     def evidence(self, path: JointPath, load: Part | None) -> float:
         """Return the weight of evidence that `path` fails; 0 if it crosses no known failure."""
         records = (self.failed.get((*edge, load)) for edge in pairwise(map(key, path)))
-        return sum(record.belief.evidence(self.attempts) for record in records if record)
+        return sum(record.rate.evidence(self.attempts) for record in records if record)
 
     def failures(self) -> list[Transition]:
         """Return the incorrect set."""
@@ -64,9 +79,9 @@ class Experience:
 
     def successes(self, since: int = 0) -> list[Transition]:
         """Return the edges that worked when last attempted, after attempt number `since`."""
-        return [r.transition for r in self.proven.values() if r.belief.updated > since]
+        return [r.transition for r in self.proven.values() if r.rate.updated > since]
 
     def facts(self) -> list[Transition]:
         """Return the newest attempt at each edge, oldest first."""
         records = [*self.proven.values(), *self.failed.values()]
-        return [each.transition for each in sorted(records, key=lambda each: each.belief.updated)]
+        return [each.transition for each in sorted(records, key=lambda each: each.rate.updated)]

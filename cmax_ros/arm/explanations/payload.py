@@ -101,6 +101,11 @@ class PayloadEstimator:
         )
 
 
+def estimate_mass(robot: Robot, successes: Sequence[Transition], part: Part) -> MassEstimate | None:
+    """Return what `part` weighed in those `successes` that carried it; None if that is untold."""
+    return PayloadEstimator(robot, successes).weigh([t for t in successes if t.load == part])
+
+
 def _with_efforts(transitions: Sequence[Transition]) -> list[Transition]:
     measured = (t for t in transitions if t.samples.efforts is not None and len(t.samples.efforts))
     return list(measured)[-NEWEST:]

@@ -64,6 +64,11 @@ class LatticeGraph(Graph):
     def __len__(self) -> int:
         return int(self._used[NODES])
 
+    def avoid(self, spheres: SphereIndex) -> None:
+        """Measure edges against `spheres` from now on."""
+        self.spheres = spheres
+        self.reprice()
+
     def block(self, step: int) -> None:
         """Take one step of the newest plan out of the graph, until the next `reprice`."""
         path = search.backtrack(self.searches, self.nodes, self.edges)

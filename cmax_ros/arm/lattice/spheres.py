@@ -38,6 +38,7 @@ class SphereIndex(NamedTuple):
     bounds: NDArray[np.int64]  # action a has columns bounds[a] … bounds[a + 1] - 1
     centres: NDArray[np.float32]  # (n + 1, m); the last row counts how often each one failed
     distances: NDArray[np.float32]  # (m,) working space
+    misses: int  # of all the spheres together
 
 
 @dataclass(slots=True)
@@ -88,6 +89,7 @@ class Failures:
             np.searchsorted(actions[order], np.arange(2 * size + 1)),
             np.ascontiguousarray(centres, np.float32),
             np.zeros(len(order), np.float32),
+            int(centres[-1].sum()),
         )
 
 
@@ -108,7 +110,7 @@ def exposure(spheres: SphereIndex, axes: Table, start: Array, move: Array) -> tu
     Return how deep it runs in them (each counts 1 at its centre and nearly 0 at its surface),
     and how many failures it repeats.
     """
-    delta, bounds, centres, distances = spheres
+    delta, bounds, centres, distances, _ = spheres
     depth = repeats = np.float32(0.0)
     largest = length = 0.0
     for joint in range(len(move)):

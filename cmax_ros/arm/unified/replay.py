@@ -16,8 +16,8 @@ SPHERE = 0.15  # rad; sampled routes keep this far from where each miss was head
 NEWEST = 200  # failures that are replayed
 
 
-class Replay:
-    """The known failures under `load`. True if there are any."""
+class FailureReplay:
+    """The known failures under `load`."""
 
     def __init__(self, experience: Experience, load: Part | None) -> None:
         self._experience, self._load = experience, load
@@ -28,9 +28,6 @@ class Replay:
             _place_and_heading,
             NEAR,
         )
-
-    def __bool__(self) -> bool:
-        return bool(self._experience.failed)
 
     def evidence(self, path: JointPath) -> float:
         """Return the weight of evidence that `path` repeats a failure; 0 if it repeats none."""
@@ -43,12 +40,12 @@ class Replay:
             lambda state: None if isinstance(state, Record) else next(targets, None),
             self._misses,
             lambda _, target: target,
-            lambda _, __, led: led.belief.evidence(now) if isinstance(led, Record) else 0.0,
+            lambda _, __, led: led.rate.evidence(now) if isinstance(led, Record) else 0.0,
             len(points),
         )
         return max(nearby, self._experience.evidence(path, self._load))
 
-    def spheres(self, starts: JointPath, goals: JointPath) -> Constraints:
+    def keep_outs(self, starts: JointPath, goals: JointPath) -> Constraints:
         """Return a small sphere beyond each miss, shrunk to leave a start and a goal free."""
         spheres = []
         for record in self._records:

@@ -9,8 +9,14 @@ import numpy as np
 from cmax_ros.arm.geometry.joint_paths import key, length, matching
 from cmax_ros.arm.routing import Ends
 from cmax_ros.arrays import JointPath, Joints, Mask
+from cmax_ros.planning.graph import Cancelled, Plan
+from cmax_ros.planning.incorrect import IncorrectSet
+from cmax_ros.planning.model_graph import ModelGraph, Pricing
+from cmax_ros.planning.search import CAUTIOUS, OPTIMISTIC
 
-SOURCE, GOAL = b"source", b"goal"
+SOURCE = b"source"
+GOAL = b"goal"
+EXPANSIONS = 4000  # more than a roadmap has states, so a search runs to its end
 FREE_STEP = 1e-9  # the search wants positive costs
 
 
@@ -28,18 +34,32 @@ class Roadmap:
     """States are configurations. SOURCE leads to each start, and each goal leads to GOAL."""
 
     def __init__(self, starts: Ends, goals: Ends, continuous: Mask) -> None:
-        self._goals, self._continuous = goals, continuous
+        self._goals = goals
+        self._continuous = continuous
+        self._incorrect = IncorrectSet()
         self._edges: defaultdict[bytes, list[Edge]] = defaultdict(list)
         for start, cost in zip(*starts, strict=True):
             self._edges[SOURCE].append(Edge(key(start), start[None], cost + FREE_STEP))
             self._note_goal(start)
 
-    def add(self, path: JointPath, risk: Callable[[], float] = float) -> tuple[bytes, Edge]:
-        """Add `path` as one action, and return its state and itself."""
+    def add(
+        self, path: JointPath, risk: Callable[[], float] = float, incorrect: bool = False
+    ) -> Edge:
+        """Add `path` as one action. An `incorrect` one leads nowhere, as the arm backs off."""
+        state = key(path[0])
         edge = Edge(key(path[-1]), path, length(path) + FREE_STEP, risk)
-        self._edges[key(path[0])].append(edge)
+        self._edges[state].append(edge)
         self._note_goal(path[-1])
-        return key(path[0]), edge
+        if incorrect:
+            self._incorrect.add(state, edge, state)
+        return edge
+
+    def search(self, price: float, cancelled: Cancelled) -> tuple[Plan | None, Plan | None]:
+        """Return the optimistic plan, and the cautious one in which a failure costs `price` rad."""
+        pricing = Pricing(self._incorrect, penalty=lambda _, edge: price * edge.risk())
+        graph = ModelGraph(self, pricing)
+        optimistic = graph.plan(SOURCE, OPTIMISTIC, EXPANSIONS, cancelled)
+        return optimistic, graph.plan(SOURCE, CAUTIOUS, EXPANSIONS, cancelled)
 
     def actions(self, state: bytes) -> list[Edge]:
         return self._edges[state]
@@ -57,10 +77,8 @@ class Roadmap:
         return 0.0
 
     def _note_goal(self, joints: Joints) -> None:
-        edges, goal = (
-            self._edges[key(joints)],
-            matching(joints, self._goals.joints, self._continuous),
-        )
+        edges = self._edges[key(joints)]
+        goal = matching(joints, self._goals.joints, self._continuous)
         if goal is not None and all(edge.target != GOAL for edge in edges):
             edges.append(Edge(GOAL, joints[None], self._goals.costs[goal] + FREE_STEP))
 

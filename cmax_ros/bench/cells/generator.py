@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from cmax_ros.arm.belief.fault_model import SPACING, Insight
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.belief.fault_model import SPACING
 from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import resample
@@ -91,8 +92,10 @@ def routes(
     """Return the reach and the carry, given the `faults` that are known."""
     cell, workspace = scenario.cell, Workspace(scenario.cell, TaskSettings())
     with closing(workspace.exact):
-        stands = Stands(workspace, Insight(cell.robot, [], [faults] if faults else []))
-        picks, places = stands.options("pick", False), stands.options("place", False)
+        stands = Stands(workspace)
+        belief = Belief.prior(cell.robot, assumed=[faults] if faults else [])
+        picks = stands.options("pick", False, belief)
+        places = stands.options("place", False, belief)
     if picks.doubt or places.doubt:
         return None
     empty, loaded = (

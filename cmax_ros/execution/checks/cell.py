@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.belief.fault_model import Insight
+from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import length
 from cmax_ros.arm.geometry.shapes import Part
@@ -27,7 +27,8 @@ def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
     else:
         yield Check("start", "ok", "the arm is free of collision")
 
-    stands = Stands(workspace, Insight(cell.robot, [], (), False))
+    stands = Stands(workspace)
+    prior = Belief.prior(cell.robot)
     names: tuple[Stand, Stand] = "pick", "place"
     usable = []
     for name in names:
@@ -37,12 +38,12 @@ def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
             yield Check(name, "failed", str(error))
         else:
             usable.append(name)
-            yield from _check_stand(workspace, stands, name)
+            yield from _check_stand(workspace, stands, name, prior)
     if blocked or len(usable) < 2:
         return
 
     for turned in (False, True):
-        picks, places = (stands.options(name, turned).ends.joints for name in names)
+        picks, places = (stands.options(name, turned, prior).ends.joints for name in names)
         reach = _route(workspace, start[None], picks, None)
         carry = _route(workspace, picks, places, cell.part)
         if reach is not None and carry is not None:
@@ -53,9 +54,13 @@ def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
     yield Check("routes", "failed", f"no route was found from {where}")
 
 
-def _check_stand(workspace: Workspace, stands: Stands, name: Stand) -> Iterator[Check]:
+def _check_stand(
+    workspace: Workspace, stands: Stands, name: Stand, prior: Belief
+) -> Iterator[Check]:
     cell, robot = workspace.cell, workspace.cell.robot
-    found = [each for turned in (False, True) for each in stands.options(name, turned).approaches]
+    found = [
+        each for turned in (False, True) for each in stands.options(name, turned, prior).approaches
+    ]
     yield Check(name, "ok", f"reachable and free of collision, in {len(found)} ways")
 
     shares = np.array(

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cmax_ros.arm import ik
-from cmax_ros.arm.belief.fault_model import Insight, built_in_explanations
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.belief.fault_model import built_in_explanations
 from cmax_ros.arm.explanations import ArmExplanation, Hypothesis
 from cmax_ros.arm.geometry.joint_paths import matching
 from cmax_ros.arm.geometry.shapes import Part, Shape
@@ -21,7 +22,7 @@ from cmax_ros.execution.memory import Memory
 from cmax_ros.execution.motion import Arm
 from cmax_ros.execution.observer import Observer
 from cmax_ros.execution.report import CycleReport, DecisionTimes, Finding, Report
-from cmax_ros.execution.task.agents import RouterFactory, make_router, warm_up
+from cmax_ros.execution.task.agents import RouterFactory, make_agent, warm_up
 from cmax_ros.execution.task.cancel_token import Supervision
 from cmax_ros.execution.task.cycle import Cycle
 from cmax_ros.execution.task.generator import MotionMaker
@@ -59,21 +60,16 @@ class Task:
         self._supervision, self._busy = Supervision(), threading.Lock()
         self._workspace = workspace = Workspace(cell, settings)
         causes = [*built_in_explanations(cell.robot), *explanations]
-        self._insight = insight = Insight(cell.robot, causes, assumed, settings.agent == "unified")
-        self._learner = Learner(
-            workspace,
-            insight,
-            lambda: make_router(workspace, insight, settings, router_factory),
-            memory,
-            observers,
-        )
+        prior = Belief.prior(cell.robot, causes, assumed, settings.agent == "unified")
+        agent = make_agent(workspace, settings, router_factory)
+        self._learner = Learner(workspace, prior, agent, memory, observers)
         warm_up(workspace, settings, router_factory)
         link = Link(arm, settings, self._supervision, observers)
         self._mover = Mover(link, cell.robot, self._learner, settings, observers)
-        maker = MotionMaker(workspace, insight, settings.speed)
-        self._navigator = Navigator(self._mover, self._learner, maker)
-        self._cycle = Cycle(self._mover, self._navigator, insight, self._refresh, self._phase)
-        self._stands = Stands(workspace, insight)
+        maker = MotionMaker(workspace, settings.speed)
+        self._navigator = Navigator(self._mover, self._learner, maker, workspace)
+        self._cycle = Cycle(self._mover, self._navigator, self._learner, self._refresh, self._phase)
+        self._stands = Stands(workspace)
         self._number = 0  # of the running cycle
 
     def pick_place(
@@ -170,7 +166,7 @@ class Task:
     @property
     def incorrect(self) -> list[Transition]:
         """The transitions that failed when last attempted, oldest first."""
-        return self._insight.experience.failures()
+        return self._learner.belief.experience.failures()
 
     def close(self) -> None:
         self._workspace.exact.close()
@@ -198,9 +194,9 @@ class Task:
             self._workspace.change(cell)
             for observer in self._observers:
                 observer.cell_changed(cell)
-            self._learner.restart(self._insight.experience.facts())
-            self._navigator.maker = MotionMaker(self._workspace, self._insight, self.settings.speed)
-            self._stands = Stands(self._workspace, self._insight)
+            self._learner.recall(self._learner.belief.experience.facts())
+            self._navigator.maker = MotionMaker(self._workspace, self.settings.speed)
+            self._stands = Stands(self._workspace)
 
     def _goals(self, goal: Array) -> JointPath:
         """Return the collision-free configurations that meet `goal`, or raise InputError."""
@@ -208,7 +204,7 @@ class Task:
         robot, load = self._cell.robot, self._mover.load
         found = goal[None]
         if goal.ndim == 2:
-            found = ik.solutions(robot, goal, pinned=self._insight.pinned, count=32)
+            found = ik.solutions(robot, goal, pinned=self._learner.belief.faults.pinned, count=32)
             found = found if len(found) else ik.solutions(robot, goal, count=32)
             if not len(found):
                 raise InputError("the goal pose is unreachable: it has no IK solution")
@@ -236,7 +232,7 @@ class Task:
             if not any(cycle.steps for cycle in report.cycles):
                 raise
             report.error, report.error_code = str(error), int(Failure.NO_ROUTE)  # a new scene
-        diagnosis = self._insight.diagnosis()
+        diagnosis = self._learner.belief.faults.diagnosis()
         report.diagnosis = [Finding.of(each) for each in diagnosis]
         if diagnosis and report.error_code in EXPLAINED:
             report.error = f"{report.error}: {diagnosis[0].text}"

@@ -1,40 +1,38 @@
 """Build the agent that the settings name."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from cmax_ros.arm.belief.fault_model import Insight
-from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.agent import ArmAgent, Query, RouterAgent
+from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.lattice_router import LatticeRouter
 from cmax_ros.arm.model.robot import Robot
-from cmax_ros.arm.routing import Router
+from cmax_ros.arm.routing import CheckerFor, Ends, Router
 from cmax_ros.arm.unified.agent import Unified
+from cmax_ros.errors import UnknownNameError
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import AGENTS, TaskSettings
-from cmax_ros.files import unknown
 
-RouterFactory = Callable[[Callable[[Part | None], Checker], Robot, TaskSettings], Router]
+RouterFactory = Callable[[CheckerFor, Robot, TaskSettings], Router]
 
 
-def make_router(
-    workspace: Workspace, insight: Insight, settings: TaskSettings, factory: RouterFactory | None
-) -> Router:
-    """Return `factory`'s router or, without one, the built-in `settings.agent`."""
-    checker_for, robot = workspace.checker, workspace.cell.robot
+def make_agent(
+    workspace: Workspace, settings: TaskSettings, factory: RouterFactory | None
+) -> ArmAgent:
+    """Return the agent of `factory`'s routers or, without one, the built-in `settings.agent`."""
+    robot = workspace.cell.robot
     if factory is not None:
-        return factory(checker_for, robot, settings)
+        return RouterAgent(lambda scene: factory(scene, robot, settings), workspace.checker)
     if settings.agent not in AGENTS:
-        raise unknown("agent", settings.agent, AGENTS)
-    if settings.agent != "unified":
-        return LatticeRouter(settings.agent, checker_for, robot, settings)
-    return Unified(
-        checker_for,
-        insight,
-        lambda: LatticeRouter("acmaxpp", checker_for, robot, settings),
-        settings.seed,
-    )
+        raise UnknownNameError("agent", settings.agent, AGENTS)
+    if settings.agent == "unified":
+        return Unified(
+            partial(LatticeRouter, "acmaxpp", robot=robot, settings=settings), settings.seed
+        )
+    lattice = partial(LatticeRouter, settings.agent, robot=robot, settings=settings)
+    return RouterAgent(lattice, workspace.checker)
 
 
 def warm_up(workspace: Workspace, settings: TaskSettings, factory: RouterFactory | None) -> None:
@@ -44,5 +42,6 @@ def warm_up(workspace: Workspace, settings: TaskSettings, factory: RouterFactory
     drawn = np.clip(drawn, robot.lower, robot.upper)
     for start in drawn[workspace.checker(None).free_each(drawn)][:1]:
         goal = start + 0.01 * np.sign(np.clip(0.0, robot.lower + 0.02, robot.upper - 0.02) - start)
-        router = make_router(workspace, Insight(robot, []), settings, factory)
-        router.route(start, goal[None], None, lambda: False)
+        ends = Ends.free(start[None]), Ends.free(goal[None])
+        query = Query(*ends, None, workspace.checker, Belief.prior(robot))
+        make_agent(workspace, settings, factory).route(query)

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from cmax_ros.arm.belief.fault_model import Insight
+from cmax_ros.arm.belief.fault_model import FaultModel
 from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.task.generator import Leg
 from cmax_ros.execution.task.grasps import Approach
+from cmax_ros.execution.task.learner import Learner
 from cmax_ros.execution.task.mover import Mover
 from cmax_ros.execution.task.navigator import Navigator
 from cmax_ros.execution.task.stations import Options, Stands
@@ -26,16 +27,16 @@ class Cycle:
         self,
         mover: Mover,
         navigator: Navigator,
-        insight: Insight,
+        learner: Learner,
         stands: Callable[[], Stands],
         phase: Callable[[str], object],
     ) -> None:
-        self._mover, self._navigator, self._insight = mover, navigator, insight
+        self._mover, self._navigator, self._learner = mover, navigator, learner
         self._stands, self._phase = stands, phase
         self._entered: Approach | None = None  # the line that the tool is on
         self._lift_failed = False  # on that line, so the part belongs back on its stand
         self._turned = False  # the grasp in use
-        self._intended: tuple[int, Options] | None = None  # the place chosen with it, and when
+        self._intended: tuple[FaultModel, Options] | None = None  # the place chosen with it
 
     def leave_stand(self) -> None:
         """Rise from the stand that the tool is at, if any. A part too heavy to lift stays there."""
@@ -74,10 +75,10 @@ class Cycle:
         self._phase("carry")
         while True:
             stands = self._stands()
-            if self._intended and self._intended[0] == self._insight.version:
+            if self._intended and self._intended[0] is self._learner.belief.faults:
                 options = self._intended[1]
             else:
-                options = stands.options("place", self._turned)
+                options = stands.options("place", self._turned, self._learner.belief)
             if not options.approaches:
                 raise TaskError(Failure.NO_ROUTE, "this grasp cannot reach the place pose")
             descent = Leg(options.approaches[0].down, mover.load, at_stand=True)
@@ -101,8 +102,8 @@ class Cycle:
         """Choose the side to grasp from and, with foresight, the IK solution at each stand."""
         stands, choices = self._stands(), []
         for turned in (False, True):
-            picks = stands.options("pick", turned).without(unreachable)
-            places = stands.options("place", turned) if then_place else picks
+            picks = stands.options("pick", turned, self._learner.belief).without(unreachable)
+            places = stands.options("place", turned, self._learner.belief) if then_place else picks
             choices.append((picks.doubt + places.doubt, turned, picks, places))
             if choices[-1][0] == 0:
                 break
@@ -114,7 +115,7 @@ class Cycle:
         if then_place and (ends := self._navigator.choose_ends(picks.ends, places.ends, cell.part)):
             pick, place = picks.at(ends[0]), places.at(ends[1])
             assert pick is not None and place is not None
-            self._intended = self._insight.version, places.only(place)
+            self._intended = self._learner.belief.faults, places.only(place)
             return picks.only(pick)
         return picks
 
@@ -157,5 +158,5 @@ class Cycle:
 
     def _prepare_carry(self, cell: Cell, approach: Approach) -> None:
         # Until a lift has been made, the part's weight, and so the carry's timing, is unknown.
-        if self._intended and self._insight.experience.is_proven(approach.up, cell.part):
+        if self._intended and self._learner.belief.experience.is_proven(approach.up, cell.part):
             self._navigator.prepare(approach.above, self._intended[1].ends.joints, cell.part)

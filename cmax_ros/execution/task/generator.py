@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cmax_ros.arm.belief.fault_model import SAFE, SPACING, Insight
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.belief.fault_model import SAFE, SPACING, FaultModel
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.constraints import TorqueBound
 from cmax_ros.arm.exact import Collision
@@ -44,41 +45,41 @@ class Leg:
 class MotionMaker:
     """Makes each motion once. A repeated leg gets the same `Motion` while nothing is learned."""
 
-    def __init__(self, workspace: Workspace, insight: Insight, speed: float) -> None:
-        self._workspace, self._insight, self._speed = workspace, insight, speed
+    def __init__(self, workspace: Workspace, speed: float) -> None:
+        self._workspace, self._speed = workspace, speed
         self._followable: dict[Part | None, float] = {}  # the top speed under each load
         self._checker = functools.lru_cache(4)(self._blend_checker)
-        # Each leg's curve, by the insight's version. Once proven, it is never blended again.
-        self._curves: Callable[[Leg], dict[int, Curve | Collision]]
+        # Each leg's curve, by the fault model it heeds. Once proven, it is never blended again.
+        self._curves: Callable[[Leg], dict[FaultModel, Curve | Collision]]
         self._curves = functools.lru_cache(KEPT)(lambda _: {})
         self._timed = functools.lru_cache(KEPT)(self._time)
 
-    def make(self, leg: Leg) -> Motion | Collision:
+    def make(self, leg: Leg, belief: Belief) -> Motion | Collision:
         """Return the motion, or the exact model's objection to one of the leg's edges."""
-        curves, insight = self._curves(leg), self._insight
-        if not (curves and insight.experience.is_proven(leg.waypoints, leg.load)) and (
-            insight.version not in curves
+        curves = self._curves(leg)
+        if not (curves and belief.experience.is_proven(leg.waypoints, leg.load)) and (
+            belief.faults not in curves
         ):
             curves.clear()
-            curves[insight.version] = self._blend(leg)
+            curves[belief.faults] = self._blend(leg, belief.faults)
         [curve] = curves.values()
         if isinstance(curve, Collision):
             return curve
-        bound = insight.torque_bound(leg.load)
-        speed = self.speed_of(leg)
+        bound = belief.torque_bound(leg.load)
+        speed = self.speed_of(leg, belief)
         limits = tuple(bound.limits.round(1))
         return self._timed(
-            leg, curve, speed, round(bound.payload, 1), limits, tuple(insight.pinned)
+            leg, curve, speed, round(bound.payload, 1), limits, tuple(belief.faults.pinned)
         )
 
-    def way_clear(self, start: Joints, load: Part | None) -> Motion | None:
+    def way_clear(self, start: Joints, load: Part | None, belief: Belief) -> Motion | None:
         """Return a short crawl that frees an arm resting against the scene; None if there is none.
 
         It begins in contact, so the exact model cannot pass it. It ends where the arm is clear.
         """
         if self._workspace.collision(start, load, at_stand=False) is None:
             return None
-        checker, pinned = self._checker(load), tuple(self._insight.pinned)
+        checker, pinned = self._checker(load), tuple(belief.faults.pinned)
         ways = np.random.default_rng(0).normal(size=(2000, len(start)))
         ways[:, pinned] = 0.0
         ways /= np.linalg.norm(ways, axis=1, keepdims=True)
@@ -87,7 +88,7 @@ class MotionMaker:
         ends = (start + WAY_CLEAR * ways)[checker.free_each(start + WAY_CLEAR * ways)]
         if not len(ends):
             return None
-        robot, bound = checker.robot, self._insight.torque_bound(load)
+        robot, bound = checker.robot, belief.torque_bound(load)
         strain = np.abs(robot.torques(ends, payload=bound.payload) / bound.limits).max(axis=1)
         leg = Leg(np.array([start, ends[strain.argmin()]]), load, at_stand=True)
         curve = blend(leg.waypoints, lambda *_: False)
@@ -104,26 +105,27 @@ class MotionMaker:
         if swing > 1.25 * SWING or (speed == known and followable > 1.25 * known):
             self._followable[leg.load] = round(float(followable), 2)
 
-    def speed_of(self, leg: Leg) -> float:
+    def speed_of(self, leg: Leg, belief: Belief) -> float:
         """Return the share of the velocity limits at which `leg` is to run."""
-        speed = self._speed * self._pace(leg)
+        speed = self._speed * self._pace(leg, belief)
         return min(speed, self._followable.get(leg.load, 1.0))
 
-    def _pace(self, leg: Leg) -> float:
-        insight = self._insight
+    def _pace(self, leg: Leg, belief: Belief) -> float:
         care = AT_STAND if leg.at_stand else 1.0
-        if insight.experience.failed and not insight.steers:
+        if belief.experience.failed and not belief.faults.steers:
             return WARY * care  # unexplained, a motion is proven only at the pace it was tried
-        if insight.experience.is_proven(leg.waypoints, leg.load):
+        if belief.experience.is_proven(leg.waypoints, leg.load):
             return 1.0 if leg.at_stand or self._is_roomy(leg) else UNTRIED
-        if insight.steers and self._overloads(leg):
+        if belief.faults.steers and self._overloads(leg, belief):
             return CRAWL  # so that a miss comes where the overload begins, and can be backed out of
-        unweighed = insight.steers and leg.load and not (leg.at_stand or insight.weight(leg.load))
-        return (WARY if insight.experience.failed or unweighed else UNTRIED) * care
+        unweighed = (
+            belief.faults.steers and leg.load and not (leg.at_stand or belief.mass(leg.load))
+        )
+        return (WARY if belief.experience.failed or unweighed else UNTRIED) * care
 
-    def _overloads(self, leg: Leg) -> bool:
+    def _overloads(self, leg: Leg, belief: Belief) -> bool:
         """Return whether the arm could not hold still all along `leg`, with the load as weighed."""
-        robot, bound = self._workspace.cell.robot, self._insight.torque_bound(leg.load)
+        robot, bound = self._workspace.cell.robot, belief.torque_bound(leg.load)
         torques = robot.torques(resample(leg.waypoints, SPACING), payload=bound.payload)
         return bool((np.abs(torques) > bound.limits).any())
 
@@ -134,8 +136,8 @@ class MotionMaker:
         checker = self._workspace.checker(load)
         return checker.replace(clearance=BLEND_CLEARANCE * checker.clearance)
 
-    def _blend(self, leg: Leg) -> Curve | Collision:
-        checker, risk = self._checker(leg.load), self._insight.risk
+    def _blend(self, leg: Leg, faults: FaultModel) -> Curve | Collision:
+        checker, risk = self._checker(leg.load), faults.risk
 
         def allowed(rounded: JointPath, corner: JointPath) -> bool:
             if leg.at_stand:

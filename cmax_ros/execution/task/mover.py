@@ -74,7 +74,7 @@ class Mover:
 
     def align(self) -> TaskError | None:
         """Bring the measured tool pose to where the arm was sent, or return why not."""
-        corrections, pinned = self.corrections, self._learner.insight.pinned
+        corrections, pinned = self.corrections, self._learner.belief.faults.pinned
         before = corrections.offset(self.at)
         for left in range(CORRECTIONS, -1, -1):
             distance, change = corrections.tool_error(self.at, self.state.positions, pinned)
@@ -108,7 +108,7 @@ class Mover:
     def weigh(self) -> None:
         """On a real arm, weigh the part by the lift that has just ended."""
         if self._settings.real and self.last is not None:
-            self._weight = self._learner.insight.weigh(self.last.transitions)
+            self._weight = self._learner.belief.weigh(self.last.transitions)
             self.check_payload()
 
     def check_payload(self) -> None:
@@ -116,7 +116,7 @@ class Mover:
         rated, weight = self._settings.rated_payload, self._weight
         if self.load is None or not (self._settings.real and rated):
             return
-        least = self._learner.insight.least_mass(self.load)
+        least = self._learner.belief.faults.least_mass(self.load)
         least = least if weight is None else weight.mass - 3 * weight.deviation
         if least > rated:
             raise TaskError(

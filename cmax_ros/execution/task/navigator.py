@@ -7,15 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from cmax_ros.arm import ik
+from cmax_ros.arm.agent import Query
 from cmax_ros.arm.exact import Collision
 from cmax_ros.arm.geometry.joint_paths import distinct
 from cmax_ros.arm.geometry.shapes import Part
-from cmax_ros.arm.routing import Ends, LookaheadRouter, Route
+from cmax_ros.arm.routing import Ends, Route
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.task.generator import Leg, MotionMaker
 from cmax_ros.execution.task.learner import Learner
 from cmax_ros.execution.task.mover import SAME_PLACE, Mover
+from cmax_ros.execution.task.workspace import Workspace
 
 MAX_REFUSALS = 50  # of routes in a row, by the exact model
 MAX_STEPS = 20_000  # edges in one cycle; an agent that needs more is lost
@@ -26,7 +28,10 @@ TIMED_DECISIONS = 10_000  # the newest
 class Navigator:
     """Plans and runs the motions of a task."""
 
-    def __init__(self, mover: Mover, learner: Learner, maker: MotionMaker) -> None:
+    def __init__(
+        self, mover: Mover, learner: Learner, maker: MotionMaker, workspace: Workspace
+    ) -> None:
+        self._workspace = workspace
         self.maker = maker
         self._mover, self._learner, self._supervision = mover, learner, mover.link.supervision
         self.decision_seconds: deque[float] = deque(maxlen=TIMED_DECISIONS)
@@ -38,7 +43,9 @@ class Navigator:
             raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_STEPS} steps")
         mover.check_payload()
         missed = mover.last is not None and mover.last.missed
-        if missed and (way := self.maker.way_clear(self._start(), mover.load)):
+        if missed and (
+            way := self.maker.way_clear(self._start(), mover.load, self._learner.belief)
+        ):
             mover.link.retest("moving an arm that could not back off")
             mover.follow(way)
             return True
@@ -52,15 +59,15 @@ class Navigator:
             if leg is None:
                 mover.at = route.waypoints[-1]
                 return True
-            motion = self.maker.make(leg)
+            motion = self.maker.make(leg, self._learner.belief)
             self.decision_seconds.append(time.perf_counter() - began)
             if isinstance(motion, Collision):
                 start, end = leg.waypoints[motion.edge : motion.edge + 2]
-                self._learner.router.refuse(start, end, leg.load)
+                self._learner.agent.refuse(start, end, leg.load)
                 continue
             if route.retries_failure:
                 mover.link.retest("the best one")
-            speed = self.maker.speed_of(leg)
+            speed = self.maker.speed_of(leg, self._learner.belief)
             if mover.follow(motion, self.preparation(then)) and mover.last is not None:
                 self.maker.note_swing(leg, speed, mover.last.swing)
             return True
@@ -70,7 +77,7 @@ class Navigator:
         """Go along a stand's straight `line`, from wherever on it. False: the arm missed."""
         mover = self._mover
         while (leg := _leg(_rest_of(line, self._start()), mover.load, at_stand=True)) is not None:
-            motion = self.maker.make(leg)
+            motion = self.maker.make(leg, self._learner.belief)
             if isinstance(motion, Collision):
                 raise TaskError(Failure.NO_ROUTE, f"the way at the stand is blocked: {motion.text}")
             if mover.follow(motion, meanwhile, hold=True):
@@ -98,46 +105,57 @@ class Navigator:
         end[joint] += np.copysign(PROBE, shortfall[joint])
         if not robot.lower[joint] <= end[joint] <= robot.upper[joint]:
             return True
-        motion = self.maker.make(Leg(np.array([start, end]), self._mover.load))
+        motion = self.maker.make(
+            Leg(np.array([start, end]), self._mover.load), self._learner.belief
+        )
         return isinstance(motion, Collision) or self._mover.follow(motion)
 
     def choose_ends(self, starts: Ends, goals: Ends, load: Part) -> tuple[Joints, Joints] | None:
         """Return the best start and goal for a carry, if the agent can tell."""
-        router, began = self._learner.router, time.perf_counter()
-        if not isinstance(router, LookaheadRouter):
+        agent, began = self._learner.agent, time.perf_counter()
+        if not agent.looks_ahead:
             return None
-        route = router.choose_ends(starts, goals, load, self._supervision.cancelled)
+        route = agent.choose_ends(self._query(starts, goals, load))
         self.decision_seconds.append(time.perf_counter() - began)
         return None if route is None else (route.waypoints[0], route.waypoints[-1])
 
     def prepare(self, start: Joints, goals: JointPath, load: Part | None) -> None:
         """Plan and time a later motion now, where the agent will then keep to that plan."""
-        if isinstance(self._learner.router, LookaheadRouter):
+        if self._learner.agent.looks_ahead:
             route = self._route(start, goals, load)
             if route and (leg := _leg(route.waypoints, load)):
-                self.maker.make(leg)
+                self.maker.make(leg, self._learner.belief)
 
     def preparation(self, leg: Leg | None) -> Callable[[], object] | None:
         """Return the job of making `leg`'s motion, to be done while another runs."""
-        return None if leg is None else lambda: self.maker.make(leg)
+        return None if leg is None else lambda: self.maker.make(leg, self._learner.belief)
 
     def _sparing_line(self, end: Joints) -> JointPath | None:
         """Return a straight line to `end`'s tool pose that rests the joint that just missed."""
         robot, start, last = self._mover.robot, self._start(), self._mover.last
         assert last is not None
         joint = last.transitions[-1].known_miss.joint
-        pinned = {**self._learner.insight.pinned, joint: float(start[joint])}
+        pinned = {**self._learner.belief.faults.pinned, joint: float(start[joint])}
         line = ik.straight_line(robot, start, robot.tool_pose(end), pinned)
         leg = None if line is None else _leg(line, self._mover.load, at_stand=True)
-        return None if leg is None or isinstance(self.maker.make(leg), Collision) else leg.waypoints
+        return (
+            None
+            if leg is None or isinstance(self.maker.make(leg, self._learner.belief), Collision)
+            else leg.waypoints
+        )
 
     def _route(self, start: Joints, goals: JointPath, load: Part | None) -> Route | None:
-        return self._learner.router.route(start, goals, load, self._supervision.cancelled)
+        query = self._query(Ends.free(start[None]), Ends.free(goals), load)
+        return self._learner.agent.route(query)
+
+    def _query(self, starts: Ends, goals: Ends, load: Part | None) -> Query:
+        known = self._workspace.checker, self._learner.belief
+        return Query(starts, goals, load, *known, self._supervision.cancelled)
 
     def _start(self) -> Joints:
         """Return where the arm is, with each stuck joint exactly at its pinned value."""
         start = self._mover.at.copy()
-        for joint, value in self._learner.insight.pinned.items():
+        for joint, value in self._learner.belief.faults.pinned.items():
             if abs(self._mover.state.positions[joint] - value) < SAME_PLACE:
                 start[joint] = value
         return start

@@ -1,13 +1,14 @@
 """Choose among the approaches to the two stands, by what experience says of them."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from cmax_ros.arm.belief.fault_model import DOOMED, FAILURE_PRICE, Insight
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.belief.fault_model import DOOMED, FAILURE_PRICE, FaultModel
 from cmax_ros.arm.geometry.joint_paths import key, matching
 from cmax_ros.arm.routing import Ends
 from cmax_ros.arrays import Joints, Mask
@@ -56,10 +57,11 @@ class Options:
 class Stands:
     """The two stands of a cell. A `turned` grasp takes the part from its other side."""
 
-    def __init__(self, workspace: Workspace, insight: Insight, near: Joints | None = None) -> None:
-        self._workspace, self._insight, self._near = workspace, insight, near
+    def __init__(self, workspace: Workspace, near: Joints | None = None) -> None:
+        self._workspace, self._near = workspace, near
         self._approaches = functools.lru_cache(16)(self._solve)
-        self._options = functools.lru_cache(8)(self._rank)
+        self._options: Callable[[FaultModel], dict[tuple[Stand, bool], Options]]
+        self._options = functools.lru_cache(1)(lambda _: {})
 
     def check(self, *stands: Stand) -> None:
         """Raise InputError unless the model lets one grasp serve all of `stands`."""
@@ -70,8 +72,12 @@ class Stands:
             ):
                 raise found
 
-    def options(self, stand: Stand, turned: bool) -> Options:
-        return self._options(stand, turned, self._insight.version)
+    def options(self, stand: Stand, turned: bool, belief: Belief) -> Options:
+        """Return the best approaches, ranked once for each fault model."""
+        ranked = self._options(belief.faults)
+        if (stand, turned) not in ranked:
+            ranked[stand, turned] = self._rank(stand, turned, belief)
+        return ranked[stand, turned]
 
     def _solve(
         self, stand: Stand, turned: bool, pinned: tuple[tuple[int, float], ...]
@@ -82,13 +88,13 @@ class Stands:
         except InputError as error:
             return error
 
-    def _rank(self, stand: Stand, turned: bool, _version: int) -> Options:
-        found = self._with_pins(stand, turned, self._insight.pinned)
+    def _rank(self, stand: Stand, turned: bool, belief: Belief) -> Options:
+        found = self._with_pins(stand, turned, belief.faults.pinned)
         found = found or self._with_pins(stand, turned, {})  # the hypothesis gives way
         continuous = self._workspace.cell.robot.continuous
         if not found:
             return Options([], Ends.free(np.empty((0, 0))), np.inf, continuous)
-        evidences, risks = np.array([self._prospects(stand, each) for each in found]).T
+        evidences, risks = np.array([self._prospects(stand, each, belief) for each in found]).T
         doubts = evidences + np.where(risks > DOOMED, risks, 0.0)
         best = np.flatnonzero(doubts == doubts.min())
         best = best[risks[best] <= risks[best].min() + RISK_BAND]
@@ -102,11 +108,11 @@ class Stands:
         found = self._approaches(stand, turned, tuple(sorted(pinned.items())))
         return [] if isinstance(found, InputError) else found
 
-    def _prospects(self, stand: Stand, approach: Approach) -> tuple[float, float]:
+    def _prospects(self, stand: Stand, approach: Approach, belief: Belief) -> tuple[float, float]:
         """Return the evidence that `approach` has failed, and the risk that it will."""
-        insight, part = self._insight, self._workspace.cell.part
+        part = self._workspace.cell.part
         loads = (None, part) if stand == "pick" else (part, None)
         moves = list(zip((approach.down, approach.up), loads, strict=True))
-        evidence = sum(insight.experience.evidence(*move) for move in moves)
-        untried = [move for move in moves if not insight.experience.is_proven(*move)]
-        return evidence, max((insight.risk(*move) for move in untried), default=0.0)
+        evidence = sum(belief.experience.evidence(*move) for move in moves)
+        untried = [move for move in moves if not belief.experience.is_proven(*move)]
+        return evidence, max((belief.faults.risk(*move) for move in untried), default=0.0)

@@ -1,30 +1,17 @@
 import numpy as np
 import pytest
 from arm_samples import READY, robot
+from attempts import AXES, PART, attempt, blocked
 from scipy.spatial.transform import Rotation
 
+from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.belief.experience import Experience
-from cmax_ros.arm.belief.fault_model import Insight, built_in_explanations
+from cmax_ros.arm.belief.fault_model import built_in_explanations
 from cmax_ros.arm.explanations import Overload, StuckJoint
 from cmax_ros.arm.explanations.surface import Surface
 from cmax_ros.arm.explanations.unknown import Unexplained
 from cmax_ros.arm.geometry.joint_paths import resample
-from cmax_ros.arm.geometry.shapes import Part
-from cmax_ros.arm.transition import Miss, Samples, Transition
-from cmax_ros.arm.unified.replay import Replay
-
-PART = Part((0.2, 0.06, 0.06), 0.1)
-AXES = np.eye(7)
-
-
-def attempt(start, end, load=None, onset=None, error=None):
-    """A slow edge, seen by positions alone. With `onset`, it went wrong there by `error`."""
-    passed = resample(np.array([start, end if onset is None else onset]), 0.05)
-    samples = Samples(passed, 0 * passed, 0 * passed, None)
-    if onset is None:
-        return Transition(start, end, end, load, samples)
-    miss = Miss("error", start, onset, 0 * start, 0 * start, onset - error, onset, None, None)
-    return Transition(start, end, start, load, samples, miss)
+from cmax_ros.arm.unified.replay import FailureReplay
 
 
 def sagging(mass):
@@ -57,10 +44,6 @@ def test_a_joint_that_has_held_more_is_not_overloaded():
     assert overload.plausibility(failure, [harder]) < 0.15
 
 
-def blocked(start, joint, way):
-    return attempt(start, start + way * AXES[joint], None, start, -0.05 * way * AXES[joint])
-
-
 def test_a_stuck_joint_is_pinned_where_it_is_until_it_is_seen_to_move():
     start, stuck = READY + 0.137 * AXES[2], StuckJoint(robot("panda"))
     failure = blocked(start, 2, 1.0)
@@ -71,11 +54,11 @@ def test_a_stuck_joint_is_pinned_where_it_is_until_it_is_seen_to_move():
 
 def test_a_joint_that_used_to_move_is_stuck_once_it_fails_both_ways():
     panda, there = robot("panda"), READY + 0.6 * AXES[0]
-    insight = Insight(panda, built_in_explanations(panda))
-    insight.learn([attempt(READY, there), blocked(there, 0, -1.0)])
-    assert not insight.pinned
-    insight.learn([blocked(there, 0, 1.0)])
-    assert insight.pinned == {0: pytest.approx(0.6)}
+    belief = Belief.prior(panda, built_in_explanations(panda))
+    belief = belief.updated([attempt(READY, there), blocked(there, 0, -1.0)])
+    assert not belief.faults.pinned
+    belief = belief.updated([blocked(there, 0, 1.0)])
+    assert belief.faults.pinned == {0: pytest.approx(0.6)}
 
 
 def test_spheres_grow_only_as_far_as_successes_allow():
@@ -91,11 +74,11 @@ def test_spheres_grow_only_as_far_as_successes_allow():
 
 def test_a_route_is_blamed_only_for_a_failure_that_it_would_repeat():
     onset, experience = READY + 0.5 * AXES[0], Experience()
-    experience.add(attempt(READY, READY + AXES[0], PART, onset, -0.05 * AXES[0]))
+    experience = experience.updated([attempt(READY, READY + AXES[0], PART, onset, -0.05 * AXES[0])])
     through = np.array([onset - 0.3 * AXES[0], onset + 0.3 * AXES[0]]) + 0.01
-    assert Replay(experience, PART).evidence(through) > 0
-    assert Replay(experience, PART).evidence(through + 0.3 * AXES[1]) == 0
-    assert Replay(experience, None).evidence(through) == 0
+    assert FailureReplay(experience, PART).evidence(through) > 0
+    assert FailureReplay(experience, PART).evidence(through + 0.3 * AXES[1]) == 0
+    assert FailureReplay(experience, None).evidence(through) == 0
 
 
 def test_compiled_gaps_match_a_plain_scan_of_every_point():

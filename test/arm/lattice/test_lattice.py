@@ -216,7 +216,7 @@ def test_nothing_grows_once_the_routes_have_settled():
 
     def measure():
         finish()
-        sizes.append([(len(goal.graph), len(goal._plans)) for goal in router._goals.values()])
+        sizes.append([(len(each.graph), len(each._plans)) for each in router._searches.values()])
 
     router.finish_repetition = measure
     tally = static().run(router, 300)

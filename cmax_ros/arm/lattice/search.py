@@ -1,6 +1,5 @@
 """Planning towards one set of goals under one load: search the lattice, then straighten."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -8,95 +7,55 @@ import numpy as np
 from cmax_ros.arm.collision.checker import Checker
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import key
+from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.lattice.graph import LatticeGraph
 from cmax_ros.arm.lattice.settings import LatticeSettings
 from cmax_ros.arm.lattice.spheres import Failures, Prices, exposure, surcharges
-from cmax_ros.arm.model.robot import Robot
-from cmax_ros.arm.routing import Route
-from cmax_ros.arm.transition import Transition
+from cmax_ros.arm.routing import Refusals, Route
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.planning.graph import Cancelled, Plan
 from cmax_ros.planning.search import CAUTIOUS
 
 KEPT_PLANS = 64
-KEPT_REFUSALS = 10_000
-KEPT_NODES = 400_000  # about 100 MB; a graph that outgrows this starts afresh
 SAMPLED_TRIES = 8
 PATIENCE = 20  # routes in a row that may stop short before a sampled one is taken
 
 
-@dataclass
-class Knowledge:
-    """What is known of edges under one load, whatever the goal."""
-
-    failures: Failures = field(default_factory=Failures)
-    refused: dict[tuple[bytes, bytes], None] = field(default_factory=dict)  # oldest first
-    checker: Checker | None = None
-    rises: int = 0  # how often a cost has risen
-    falls: int = 0
-
-    def learn(self, transition: Transition) -> None:
-        """Add a sphere for a miss, or take one away if its edge has now worked."""
-        if transition.miss is not None:
-            self.rises += 1
-            self.falls += self.failures.add(transition, transition.miss.onset)
-        elif self.failures:
-            self.falls += self.failures.clear(transition)
-
-    def refuse(self, start: Joints, end: Joints) -> None:
-        """Note an edge that the exact model rejects."""
-        self.refused[key(start), key(end)] = None
-        if len(self.refused) > KEPT_REFUSALS:
-            del self.refused[next(iter(self.refused))]
-
-    def allows(self, start: Joints, end: Joints) -> bool:
-        """Tell whether the exact model has not rejected an edge."""
-        return not self.refused or (key(start), key(end)) not in self.refused
-
-    def use(self, checker: Checker) -> None:
-        """Note the present model. A new one may have freed any edge."""
-        if self.checker is not None and checker is not self.checker:
-            self.falls += 1
-            self.refused.clear()
-        self.checker = checker
-
-
-class Goal:
-    """Holds the values that belong to `goals` and a load, until any cost falls."""
+class GoalSearch:
+    """Holds the values that belong to `goals` and `load`. They are void once any cost falls."""
 
     def __init__(
         self,
-        robot: Robot,
         checker: Checker,
         goals: JointPath,
-        knowledge: Knowledge,
+        load: Part | None,
+        failures: Failures,
+        refused: Refusals,
         settings: LatticeSettings,
     ) -> None:
-        self.checker, self.goals, self.knowledge = checker, goals, knowledge
+        self.checker = checker
+        self.goals = goals
+        self.load = load
         self.expansions = settings.expansions + 1  # the start's own expansion only joins it up
-        self.lattice = Lattice(robot, settings.step, checker.constraints.pinned)
+        self.lattice = Lattice(checker.robot, settings.step, checker.constraints.pinned)
+        self._refused = refused
         self._delta = settings.delta / settings.step
-        self._rises, self._falls = knowledge.rises, knowledge.falls
-        spheres = knowledge.failures.index(self.lattice, self._delta)
+        spheres = failures.index(self.lattice, self._delta)
         prices = Prices(settings.optimistic_price, settings.cautious_price)
         self.graph = LatticeGraph(self.lattice, checker, self._pin(goals), spheres, prices)
         self._plans: dict[tuple[bytes, int], Plan | None] = {}
         self._short = 0  # routes in a row that stopped short
         self._solvable = False
 
-    def is_stale(self) -> bool:
-        """Tell whether the values must be dropped."""
-        return self._falls != self.knowledge.falls or len(self.graph) > KEPT_NODES
+    def avoid(self, failures: Failures) -> None:
+        """Take in `failures`, which have grown. Costs only rise, so the values are kept."""
+        self.graph.avoid(failures.index(self.lattice, self._delta))
+        self._plans.clear()
 
     def plan(self, start: Joints, branch: int, cancelled: Cancelled) -> Plan | None:
         """Search one branch, unless the plan from here still stands."""
-        if self._rises != self.knowledge.rises:
-            self._rises = self.knowledge.rises
-            self.graph.spheres = self.knowledge.failures.index(self.lattice, self._delta)
-            self.graph.reprice()
-            self._plans.clear()
-        query = key(start), branch if self.knowledge.failures else CAUTIOUS
+        query = key(start), branch if self.graph.spheres.misses else CAUTIOUS
         if query in self._plans and self._refused_step(start, self._plans[query]) is None:
             return self._plans[query]
         point = self.lattice.point(self._pin(start))
@@ -144,10 +103,12 @@ class Goal:
         return self.lattice.unwrap(start, path)
 
     def _refused_step(self, start: Joints, plan: Plan | None) -> int | None:
-        if plan is None or not self.knowledge.refused:
+        if plan is None or not self._refused:
             return None
         edges = enumerate(pairwise(self._waypoints(start, plan)))
-        return next((step for step, edge in edges if not self.knowledge.allows(*edge)), None)
+        return next(
+            (step for step, edge in edges if not self._refused.allows(edge, self.load)), None
+        )
 
     def _exposure(self, start: Joints, end: Joints) -> tuple[float, float]:
         axes = self.lattice.axes
@@ -168,7 +129,7 @@ class Goal:
             return (
                 self.checker.edge_free(pinned[a], pinned[b])
                 and self._surcharge(path[a], path[b], branch) <= charges[b] - charges[a] + 1e-6
-                and self.knowledge.allows(path[a], path[b])
+                and self._refused.allows(path[[a, b]], self.load)
             )
 
         kept = [0]
@@ -181,14 +142,14 @@ class Goal:
         """Find a route off the lattice, for a gap too narrow for its cells or its K."""
         routes: list[JointPath] = []
         for attempt in range(SAMPLED_TRIES):
-            seed = SAMPLED_TRIES * self._rises + attempt
+            seed = SAMPLED_TRIES * self.graph.spheres.misses + attempt
             ends = self._pin(start)[None], self._pin(self.goals)
             path = find_route(self.checker, *ends, seed=seed, effort=0.2, cancelled=cancelled)
             if path is None and not routes and attempt:
                 return None
             if path is not None:
                 path[0] = start
-                if all(self.knowledge.allows(*edge) for edge in pairwise(path)):
+                if self._refused.allows(path, self.load):
                     routes.append(path)
         return min(
             routes,
