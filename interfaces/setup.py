@@ -13,7 +13,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 HERE = Path(__file__).resolve().parent
-PACKAGES = [HERE / "cmax_msgs", HERE / "stand_ins/control_msgs", HERE / "stand_ins/tf2_msgs"]
+PACKAGES = [HERE / "cmax_msgs", *(path.parent for path in HERE.glob("stand_ins/*/package.xml"))]
 ROS_PREFIX = Path(ament_package.__file__).parents[4]  # under pip this is not sys.prefix
 
 

@@ -29,6 +29,13 @@ from cmax_ros.ros.processes import start_nodes
     [
         ("control_msgs/action/FollowJointTrajectory", "ff29901b"),
         ("control_msgs/action/GripperCommand", "e17c0e64"),
+        ("control_msgs/action/ParallelGripperCommand", "adfd3c1e"),
+        ("control_msgs/msg/JointTrajectoryControllerState", "51d8dd89"),
+        ("control_msgs/msg/SpeedScalingFactor", "0c240f34"),
+        ("controller_manager_msgs/srv/ListControllers", "4f8e36bb"),
+        ("controller_manager_msgs/srv/ListHardwareComponents", "da29c2bb"),
+        ("controller_manager_msgs/srv/SetHardwareComponentState", "940b1584"),
+        ("controller_manager_msgs/srv/SwitchController", "d4ad10aa"),
         ("tf2_msgs/msg/TFMessage", "e369d0f0"),
     ],
 )
