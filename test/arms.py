@@ -50,7 +50,7 @@ class Rig:
     def line(self, pose, height=0.0, **options):
         """Move the tool straight to `height` above `pose`."""
         way = ik.straight_line(self.robot, self.arm.state().positions, above(pose, height))
-        steady_error = self.driver.controller._bias
+        steady_error = self.driver.controller.hardware.steady_error
         return self.go(*(way[1:] - steady_error), **options)
 
     def pick(self, **options):

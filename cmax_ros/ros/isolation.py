@@ -4,7 +4,9 @@ Every name between the executor and the simulator lies under `<namespace>/sim/`,
 driver may be. Each simulated joint state is marked, and each kind of driver reads only its own.
 """
 
+from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import Any
 
 from cmax_ros.errors import InputError
 from cmax_ros.execution.profile import (
@@ -16,7 +18,10 @@ from cmax_ros.execution.profile import (
 )
 
 SIMULATED = "cmax_simulator"  # the frame_id of a simulated joint state
+CLOCK = "sim/clock"
 PACE = "sim/pace"  # true asks the simulator for one more reading; false lets its clock run
+TRIGGER = "std_srvs/srv/Trigger"  # stands in for each of a vendor's recovery calls
+MANAGER_TYPES = "controller_manager_msgs/"
 
 
 def select_profile(driver: str, simulate: bool) -> Profile:
@@ -38,40 +43,51 @@ def executor_link(profile: Profile) -> str:
     return "link" if profile.real else "sim/link"
 
 
+def renamed(profile: Profile, rename: Callable[[str], str]) -> Profile:
+    """Return `profile` with `rename` applied to each of its ROS names."""
+
+    def changed(part: Any, *fields: str) -> Any:
+        if part is None:
+            return None
+        names = {field: getattr(part, field) for field in fields}
+        return part.model_copy(update={key: name and rename(name) for key, name in names.items()})
+
+    parts = {
+        "gripper": changed(profile.gripper, "action", "joint_states"),
+        "fault": changed(profile.fault, "topic"),
+        "recovery": [changed(call, "name") for call in profile.recovery],
+    }
+    own = changed(profile, "trajectory_action", "joint_states", "robot_description")
+    return own.model_copy(update=parts)
+
+
 def _names(profile: Profile) -> list[str]:
-    gripper, fault = profile.gripper, profile.fault
-    names = [profile.trajectory_action, profile.joint_states, profile.robot_description]
-    names += [call.name for call in profile.recovery]
-    names += [gripper.action, gripper.joint_states or profile.joint_states] if gripper else []
-    return [*names, fault.topic] if fault else names
+    names: list[str] = []
+
+    def note(name: str) -> str:
+        names.append(name)
+        return name
+
+    renamed(profile, note)
+    return names
 
 
 def _simulated(profile: Profile) -> Profile:
     """Move every name under sim/, and put standard types in place of the vendor's."""
-
-    def inside(name: str) -> str:
-        return f"sim/{name.lstrip('/')}"
-
     # Without a gripper action, nothing would tell the simulator when to take up the part.
     gripper = profile.gripper or GripperProfile(type="GripperCommand", action="gripper_cmd")
-    fingers = {
-        "action": inside(gripper.action),
-        "joint_states": gripper.joint_states and inside(gripper.joint_states),
-    }
     fault = profile.fault and FaultSignal(
-        topic=inside(profile.fault.topic), type="std_msgs/msg/Bool", field="data"
+        topic=profile.fault.topic, type="std_msgs/msg/Bool", field="data"
     )
     recovery = [
-        RecoveryCall(name=inside(call.name), type="std_srvs/srv/Trigger")
+        call if call.type.startswith(MANAGER_TYPES) else RecoveryCall(name=call.name, type=TRIGGER)
         for call in profile.recovery
     ]
     changes = {
         "real": False,
-        "trajectory_action": inside(profile.trajectory_action),
-        "joint_states": inside(profile.joint_states),
-        "robot_description": "sim/robot_description",
-        "gripper": gripper.model_copy(update=fingers),
+        "robot_description": "robot_description",
+        "gripper": gripper,
         "fault": fault,
         "recovery": recovery,
     }
-    return profile.model_copy(update=changes)
+    return renamed(profile.model_copy(update=changes), lambda name: f"sim/{name.lstrip('/')}")

@@ -1,4 +1,4 @@
-"""A joint_trajectory_controller and gripper for the simulated arm, with real drivers' quirks.
+"""An imitation of joint_trajectory_controller, and a gripper, on the simulated hardware.
 
 The in-process driver and the ROS node both wrap this. Calls must not overlap.
 """
@@ -6,22 +6,23 @@ The in-process driver and the ROS node both wrap this. Calls must not overlap.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
+from scipy.interpolate import PPoly
 
-from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.driver import GoalState
 from cmax_ros.execution.executor.feedback import unwrap
+from cmax_ros.sim.hardware import Hardware
 from cmax_ros.sim.motors import STEP
 from cmax_ros.sim.quirks import Quirks
-from cmax_ros.sim.sensors import Feedback, Sensors
+from cmax_ros.sim.sensors import Feedback
+from cmax_ros.sim.splines import spline
 from cmax_ros.sim.world import World
 
-INVALID_GOAL, PATH_TOLERANCE_VIOLATED, GOAL_TOLERANCE_VIOLATED = -1, -4, -5
+INVALID_GOAL = -1
+PATH_TOLERANCE_VIOLATED = -4
+GOAL_TOLERANCE_VIOLATED = -5
 LONGEST = 600.0  # s of trajectory
-REFLEX_FORCE = 30.0  # N
-REFLEX_ERROR = 0.02  # rad by which a saturated joint gives way
-REARM = 1.0  # s after a recovery in which the arm may work itself free
+AT_REST = float(np.finfo(np.float32).eps)  # rad/s; the most that a last point may have
 
 
 @dataclass(frozen=True)
@@ -46,35 +47,59 @@ class Controller:
     """By default it reports success when time runs out, wherever the arm is."""
 
     def __init__(self, world: World, quirks: Quirks | None = None, seed: int = 0) -> None:
-        self.world, self.quirks = world, quirks or world.truth.quirks
-        self._steps = round(1 / (self.quirks.feedback_rate * STEP))
-        self.period = self._steps * STEP
-        self.goal, self.error_code = GoalState.IDLE, 0
-        self.desired: Joints = world.start
-        self._sensors = Sensors(world, self.quirks, seed, self.period)
-        signs = np.random.default_rng(seed).choice([-1.0, 1.0], len(world.start))
-        self._bias = self.quirks.tracking_error * signs
-        self._tolerances: Tolerances | None = None
-        self._tripped: str | None = None
-        self._armed_at, self._strain = 0.0, 0.0
-        self._load(world.start[None])
-        for _ in range(int((0.3 + self.quirks.latency) / self.period)):  # the arm takes its weight
-            self.advance()
+        self.world = world
+        self.hardware = Hardware(world, quirks, seed)
+        self.period = self.hardware.period  # s
+        self.active = True  # the controller's lifecycle state
+        self.speed_scaling = self.quirks.speed_scaling  # may be set at any time; zero pauses
+        self.goal = GoalState.IDLE
+        self.error_code = 0
+        self.desired: Joints = world.start  # the reference position
+        self.began = world.time  # when the reference now followed began: a trajectory, or a hold
+        self._tolerances = Tolerances()
+        self._ticks = np.arange(self.hardware.steps + 1)
+        self._curve: PPoly | None = None  # none while it holds
+        self._duration = 0.0  # s
+        self._judging = False  # a hold has no tolerances
+        self._progress = 0.0  # in steps, like the next
+        self._reference_time = 0.0
+
+    @property
+    def quirks(self) -> Quirks:
+        return self.hardware.quirks
 
     @property
     def progress(self) -> float:
         """Seconds into the newest trajectory, counting on past its end."""
-        return self._row * STEP * self.quirks.speed_scaling
+        return self._progress * STEP
+
+    @property
+    def reference_time(self) -> float:
+        """Scaled seconds since `began`."""
+        return self._reference_time * STEP
+
+    @property
+    def desired_velocity(self) -> Joints:
+        """The reference velocity, before speed scaling."""
+        if self._curve is None or self.reference_time >= self._duration:
+            return np.zeros_like(self.desired)
+        return self._curve(self.reference_time, 1)
+
+    @property
+    def broadcasting(self) -> bool:
+        """Say whether joint states can be had. They end with a hardware error."""
+        return not self.hardware.failed
 
     @property
     def fault(self) -> str | None:
         """What the driver says of a reflex, if it says anything."""
-        return self._tripped if self.quirks.fault_signal else None
+        return self.hardware.fault
 
     @property
     def grip_result(self) -> GripResult | None:
         """None while the fingers move."""
-        hand, style = self.world.hand, self.quirks.grasp_result
+        hand = self.world.hand
+        style = self.quirks.grasp_result
         if hand.moving:
             return None
         stalled = not hand.arrived and style == "stalled"
@@ -86,126 +111,151 @@ class Controller:
         positions: Array,
         velocities: Array | None = None,
         tolerances: Tolerances | None = None,
+        accelerations: Array | None = None,
     ) -> str | None:
-        """Start a trajectory in place of any other, or return why it is rejected."""
-        if reason := self._rejection(times, positions, velocities):
+        """Take a goal in place of any other, or return why it is rejected."""
+        if reason := self.steer(times, positions, velocities, accelerations):
             return reason
-        measured = self.world.motors.sense()[0]
+        self.goal = GoalState.ACTIVE
+        self.error_code = 0
+        self._tolerances = tolerances or Tolerances()
+        if self._outside(self._tolerances.path):  # a first point at time zero, and far away
+            self._abort(GoalState.OUT_OF_TOLERANCE, PATH_TOLERANCE_VIOLATED)
+        return None
+
+    def steer(
+        self,
+        times: Array,
+        positions: Array,
+        velocities: Array | None = None,
+        accelerations: Array | None = None,
+    ) -> str | None:
+        """Follow a trajectory from the topic, or return why it is ignored.
+
+        A running goal is not told. It ends as this trajectory does, under its own tolerances.
+        """
+        if reason := self._rejection(times, positions, velocities, accelerations):
+            return reason
+        measured, speeds = self.hardware.state()
         turns = unwrap(positions[0], measured, self.world.robot.continuous) - positions[0]
         positions = positions + turns
         if times[0] > 0:  # the way to the first point starts at the measured state
-            times, positions = np.append(0.0, times), np.vstack([measured, positions])
-            velocities = None if velocities is None else np.vstack([0 * measured, velocities])
-        pace = STEP * self.quirks.speed_scaling
-        at = (np.arange(int(np.ceil(times[-1] / pace)) + 1) * pace).clip(max=times[-1])
-        if len(times) == 1:
-            self._load(positions)
-        elif velocities is None:
-            self._load(rows_at(times, positions, at))
-        else:
-            self._load(CubicHermiteSpline(times, positions, velocities)(at))
-        self._sensors.expect_motion(len(at) * STEP)
-        self.goal, self.error_code, self._tolerances = GoalState.ACTIVE, 0, tolerances
+            times = np.append(0.0, times)
+            positions = np.vstack([measured, positions])
+            if velocities is not None:
+                velocities = np.vstack([speeds, velocities])
+            if accelerations is not None:
+                accelerations = np.vstack([np.nan * speeds, accelerations])
+        self._hold_at(positions[-1])
+        if len(times) > 1:
+            self._curve = spline(times, positions, velocities, accelerations)
+            self._duration = float(times[-1])
+            self.desired = self._curve(0.0)
+        self._judging = True
+        self._progress = 0.0
+        self.hardware.sensors.expect_motion(self._duration / (self.speed_scaling or 1.0) + STEP)
         return None
 
     def cancel(self) -> None:
         """Hold the measured position at once."""
-        self._hold(GoalState.IDLE if self.goal is GoalState.ACTIVE else self.goal, self.error_code)
+        self._abort(GoalState.IDLE, 0)
+
+    def deactivate(self) -> None:
+        """Abort the goal and refuse others. The hardware keeps its last command."""
+        self._end(GoalState.FAILED, INVALID_GOAL)
+        self._hold_at(self.hardware.command)
+        self.active = False
+
+    def activate(self) -> bool:
+        """Take goals again, and say so, unless a reflex that stopped the controller stands."""
+        if not self.active and not self.hardware.reflex:
+            self._hold_at(self.desired)
+            self.active = True
+        return self.active
 
     def grip(self, width: float) -> None:
+        """Start moving the fingers to `width` m."""
         self.world.grip(width)
 
     def recover(self) -> bool:
-        """Clear a reflex. Like a real driver, it then goes for the last command, however stale."""
-        if self._tripped and self.quirks.recoverable:
-            self._tripped = None
-            self._armed_at, self._settled = self.world.time + REARM, False
-        return self._tripped is None
+        """Clear a reflex and restart the controller. Say whether that worked."""
+        return self.hardware.recover() and self.activate()
 
     def advance(self) -> Feedback:
         """Run for one feedback period."""
-        world, last, force = self.world, len(self._targets) - 1, 0.0
-        live = self._tripped is None and not self.quirks.unresponsive
-        for _ in range(self._steps):
-            if live and not self._settled:
-                row = min(self._row, last)
-                world.motors.drive(self._targets[row], self._rates[row])
-                self._settled = row == last
-            world.step()
-            force = max(force, world.contact_force)
-            self._row += 1
-        self.desired = self._commands[min(self._row, len(self._commands) - 1)]
-        positions, velocities, efforts = world.motors.sense()
-        self._sensors.frozen = bool(self._tripped) and self.quirks.after_reflex == "freeze"
-        if self.quirks.reflex and live:
-            self._watch_for_reflex(positions, efforts, force)
-        if self.goal is GoalState.ACTIVE:
-            self._judge(self.desired if self.quirks.echo else positions)
-        return self._sensors.report(positions, velocities, efforts, self.desired)
+        ticks = self._reference_time + self.speed_scaling * self._ticks
+        if self._curve is None:
+            commands = np.tile(self.desired, (len(ticks), 1))
+        else:
+            commands = self._curve(np.minimum(ticks * STEP, self._duration))
+        self.desired = commands[-1]
+        self._reference_time = float(ticks[-1])
+        self._progress += self.speed_scaling * self.hardware.steps
+        sound = self.hardware.reflex is None
+        feedback = self.hardware.run(commands)
+        if sound and self.hardware.reflex and self.quirks.after_reflex in ("abort", "error"):
+            self.deactivate()
+            if self.quirks.after_reflex == "abort":
+                self._hold_at(self.hardware.state()[0])
+        if self._judging:
+            self._judge()
+        return feedback
 
-    def _rejection(self, times: Array, positions: Array, velocities: Array | None) -> str | None:
+    def _rejection(
+        self, times: Array, positions: Array, velocities: Array | None, accelerations: Array | None
+    ) -> str | None:
         shape = (len(times), len(self.desired))
-        tables = [positions] if velocities is None else [positions, velocities]
-        if self._tripped and self.quirks.after_reflex == "abort":
+        tables = [table for table in (positions, velocities, accelerations) if table is not None]
+        if not self.active:
             return "the controller is not active"
         if not len(times) or any(table.shape != shape for table in tables):
             return "every point needs one value for each joint"
         if not all(np.isfinite(table).all() for table in (times, *tables)):
             return "a value is not finite"
-        if times[0] < 0 or (np.diff(times) <= 0).any():
+        if (np.diff(times) <= 0).any():
             return "times must rise"
-        if times[-1] / self.quirks.speed_scaling > LONGEST:
+        if times[-1] < 0:
+            return "it ends in the past"
+        if times[-1] > LONGEST:
             return f"the trajectory lasts over {LONGEST:g} s"
-        if velocities is not None and np.abs(velocities[-1]).max() > 1e-6:
+        if velocities is not None and np.abs(velocities[-1]).max() > AT_REST:
             return "the last velocity must be zero"
         return None
 
-    def _load(self, commands: Array) -> None:
-        """Tabulate what the motors are told at each step, given a command for each."""
-        targets, quirks = commands + self._bias, self.quirks
-        if quirks.slow_joint:
-            joint = self.world.robot.joint_names.index(quirks.slow_joint)
-            reach = quirks.slow_joint_speed * STEP
-            column, wanted = [self.world.motors.sense()[0][joint]], targets[:, joint]
-            while len(column) < len(wanted) or abs(column[-1] - wanted[-1]) > 1e-12:
-                gap = wanted[min(len(column), len(wanted) - 1)] - column[-1]
-                column.append(column[-1] + min(max(gap, -reach), reach))
-            targets = targets[np.arange(len(column)).clip(max=len(targets) - 1)]
-            targets[:, joint] = column
-        self._commands, self._targets = commands, targets.tolist()
-        self._rates = (np.diff(targets, axis=0, append=targets[-1:]) / STEP).tolist()
-        self._row, self._settled = 0, False
+    def _hold_at(self, positions: Joints) -> None:
+        self.desired = positions
+        self._curve = None
+        self._duration = 0.0
+        self._judging = False
+        self._reference_time = 0.0
+        self.began = self.world.time
 
-    def _hold(self, goal: GoalState, error_code: int) -> None:
-        row = self._row
-        self._load((self.desired if self.quirks.echo else self.world.motors.sense()[0])[None])
-        self._sensors.expect_motion(0.0)
-        self.goal, self.error_code, self._row = goal, error_code, max(row, len(self._targets))
+    def _end(self, goal: GoalState, error_code: int) -> None:
+        if self.goal is GoalState.ACTIVE:
+            self.goal = goal
+            self.error_code = error_code
 
-    def _judge(self, positions: Joints) -> None:
-        overtime = (self._row - len(self._commands) + 1) * STEP
+    def _abort(self, goal: GoalState, error_code: int) -> None:
+        self._end(goal, error_code)
+        if self.active:
+            self._hold_at(self.hardware.state()[0])
+        self.hardware.sensors.expect_motion(0.0)
+
+    def _outside(self, tolerance: float | Joints) -> bool:
+        limit = np.asarray(tolerance)
+        if not limit.any():
+            return False
+        return bool(((limit > 0) & (np.abs(self.hardware.state()[0] - self.desired) > limit)).any())
+
+    def _judge(self) -> None:
         limits = self._tolerances
-        if limits is None:
-            self.goal = GoalState.SUCCEEDED if overtime >= 0 else self.goal
-            return
-        limit = np.asarray(limits.path if overtime < 0 else limits.goal)
-        outside = ((limit > 0) & (np.abs(positions - self.desired) > limit)).any()
-        if overtime >= 0 and not outside:
-            self.goal = GoalState.SUCCEEDED
-        elif outside and overtime < 0:
-            self._hold(GoalState.OUT_OF_TOLERANCE, PATH_TOLERANCE_VIOLATED)
-        elif outside and 0 < limits.goal_time < overtime:
-            self._hold(GoalState.OUT_OF_TOLERANCE, GOAL_TOLERANCE_VIOLATED)
-
-    def _watch_for_reflex(self, positions: Joints, efforts: Joints, force: float) -> None:
-        world = self.world
-        errors = np.abs(self._targets[min(self._row, len(self._targets) - 1)] - positions)
-        strain = errors * (np.abs(efforts) >= 0.99 * world.motors.limits)
-        giving_way, self._strain = strain.max() > max(self._strain, REFLEX_ERROR), strain.max()
-        if world.time < self._armed_at or not (force > REFLEX_FORCE or giving_way):
-            return
-        overload = f"{world.robot.joint_names[strain.argmax()]} is overloaded"
-        self._tripped = "it hit something" if force > REFLEX_FORCE else overload
-        world.motors.brake()
-        if self.quirks.after_reflex == "abort":
-            self._hold(GoalState.FAILED, INVALID_GOAL)
+        overtime = self.reference_time - self._duration
+        if overtime < 0:
+            if self._outside(limits.path):
+                self._abort(GoalState.OUT_OF_TOLERANCE, PATH_TOLERANCE_VIOLATED)
+        elif not self._outside(limits.goal):
+            if self.goal is GoalState.ACTIVE:
+                self._end(GoalState.SUCCEEDED, 0)
+                self._hold_at(self.desired)
+        elif 0 < limits.goal_time < overtime:
+            self._abort(GoalState.OUT_OF_TOLERANCE, GOAL_TOLERANCE_VIOLATED)

@@ -32,9 +32,9 @@ class Quirks(Strict):
     echo: bool = Field(default=False, description="Report the commands as measurements")
     unresponsive: bool = Field(default=False, description="Accept goals, and never move")
     reflex: bool = Field(default=False, description="Stop by itself on a contact or an overload")
-    after_reflex: Literal["abort", "succeed", "freeze"] = Field(
+    after_reflex: Literal["abort", "error", "succeed", "freeze"] = Field(
         default="abort",
-        description="Abort and reject goals; let them succeed; or fail them on frozen feedback",
+        description="Stop the controller; stop joint states too; let goals succeed; or freeze",
     )
     fault_signal: bool = Field(default=True, description="Say so when a reflex has stopped the arm")
     recoverable: bool = Field(default=True, description="A reflex can be cleared without a restart")

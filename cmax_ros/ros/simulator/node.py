@@ -1,25 +1,20 @@
-"""The simulator node: the PyBullet world, as one more ros2_control driver."""
+"""The simulator node: the true world, as one more ros2_control driver."""
 
 import math
 import time
-from functools import partial
 from typing import Any
 
-from builtin_interfaces.msg import Time
 from rclpy.context import Context
 from std_msgs.msg import Bool
-from std_srvs.srv import Trigger
 
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.errors import InputError
-from cmax_ros.execution.driver import GoalState
 from cmax_ros.ros.base import ERROR, OK, CellNode
-from cmax_ros.ros.executor.joint_feed import driver_joints
 from cmax_ros.ros.isolation import PACE
-from cmax_ros.ros.port import hidden_node, time_message
+from cmax_ros.ros.port import hidden_node
 from cmax_ros.ros.settings import PATIENCE, SimulatorParameters
-from cmax_ros.ros.simulator.actions import GripperAction, TrajectoryAction
-from cmax_ros.ros.simulator.topics import StateTopics
+from cmax_ros.ros.simulator.imitation import Imitation
+from cmax_ros.ros.simulator.topics import CellTopics
 from cmax_ros.sim.controller import Controller
 from cmax_ros.sim.quirks import PRESETS
 from cmax_ros.sim.world import World
@@ -44,24 +39,17 @@ class SimulatorNode(CellNode[SimulatorParameters]):
         scenario = load_scenario(settings.scenario)
         robot = scenario.cell.robot
         quirks = None if "quirks" in scenario.simulation else PRESETS.get(settings.driver)
-        self._controller = controller = Controller(World(scenario), quirks, settings.seed)
-        self._topics = StateTopics(self._wire, profile, robot, settings.untidy)
-        joints = driver_joints(profile, robot)[0]
-        self._arm: TrajectoryAction | None = TrajectoryAction(
-            self._wire, profile.trajectory_action, controller, joints
-        )
-        self._gripper = profile.gripper and GripperAction(self._wire, profile.gripper, controller)
-        self._fault = profile.fault and self._wire.create_publisher(Bool, profile.fault.topic, 1)
-        self._recovery_step = 0
-        for step, call in enumerate(profile.recovery):
-            self._wire.create_service(Trigger, call.name, partial(self._recover, step))
+        controller = Controller(World(scenario), quirks, settings.seed)
+        self._driver = Imitation(self._wire, profile, settings, controller)
+        self._hardware = self._driver.hardware
+        self._topics = CellTopics(self._wire, profile.robot_description, robot)
 
         self._asked_at = self._stepped_at = -math.inf
         self._step()
         if settings.lockstep:
             self._wire.create_subscription(Bool, PACE, self._on_pace, 1)
         idle_scale = min(settings.time_scale, 1.0) if settings.lockstep else settings.time_scale
-        self.every(controller.period / idle_scale, self._tick)
+        self.every(self._hardware.period / idle_scale, self._tick)
         self.every(REPEAT_PERIOD, self._repeat)
 
     @property
@@ -69,7 +57,8 @@ class SimulatorNode(CellNode[SimulatorParameters]):
         return time.monotonic() - self._asked_at < LINGER
 
     def health(self) -> tuple[bytes, str, dict[str, object]]:
-        world, fault = self._controller.world, self._controller.fault
+        world = self._hardware.world
+        fault = self._hardware.fault
         values: dict[str, object] = {
             "time": f"{world.time:.2f}",
             "peak_contact_force": world.peak_contact_force,
@@ -83,7 +72,7 @@ class SimulatorNode(CellNode[SimulatorParameters]):
     def _on_pace(self, wanted: Bool) -> None:
         self._asked_at = time.monotonic() if wanted.data else -math.inf
         if wanted.data:
-            due = self._stepped_at + self._controller.period / self.settings.time_scale
+            due = self._stepped_at + self._hardware.period / self.settings.time_scale
             time.sleep(max(due - self._asked_at, 0.0))
             self._step(max(due, self._asked_at))
 
@@ -92,29 +81,12 @@ class SimulatorNode(CellNode[SimulatorParameters]):
             self._step(time.monotonic())
 
     def _repeat(self) -> None:
-        self._topics.publish_transforms(self._stamp, self._feedback)
+        self._topics.publish_transforms(self._hardware.feedback)
         if self._held and time.monotonic() - self._stepped_at > REPEAT_PERIOD:
-            self._topics.publish(self._stamp, self._feedback)
+            self._driver.repeat()
+            self._topics.publish_clock(self._hardware.feedback)
 
     def _step(self, due: float = -math.inf) -> None:
-        controller, self._stepped_at = self._controller, due
-        feedback = self._feedback = controller.advance()
-        stamp = self._stamp = time_message(Time, feedback.time)
-        if self._arm and self.settings.dies_on_reflex and controller.goal is GoalState.FAILED:
-            self._arm.server.destroy()
-            self._arm = None
-        if self._arm:
-            self._arm.update(stamp, feedback.positions)
-        if self._gripper:
-            self._gripper.update(float(feedback.gripper or 0.0))
-        if self._fault:
-            self._fault.publish(Bool(data=controller.fault is not None))
-        self._topics.publish(stamp, feedback)
-
-    def _recover(self, step: int, _: Any, response: Trigger.Response) -> Trigger.Response:
-        """Clear a reflex once the profile's calls have all been made, in their order."""
-        response.success = step in (0, self._recovery_step)
-        self._recovery_step = step + 1 if response.success else 0
-        if self._recovery_step == len(self.profile.recovery):
-            response.success = self._controller.recover()
-        return response
+        self._stepped_at = due
+        self._driver.step()
+        self._topics.publish_clock(self._hardware.feedback)

@@ -2,8 +2,8 @@
 
 import math
 import random
-from typing import Any
 
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Quaternion, TransformStamped, Vector3
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
@@ -15,49 +15,76 @@ from cmax_ros.arm.geometry.poses import quaternion
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.execution.profile import Profile
 from cmax_ros.ros.executor.joint_feed import driver_joints
-from cmax_ros.ros.isolation import SIMULATED
-from cmax_ros.ros.port import LATCHED
+from cmax_ros.ros.isolation import CLOCK, SIMULATED
+from cmax_ros.ros.port import LATCHED, time_message
 from cmax_ros.sim.sensors import Feedback
 
 Row = tuple[str, float, float, float]  # a joint's name, position, velocity and effort
 
 
-class StateTopics:
+def stamp_of(feedback: Feedback) -> Time:
+    """Return the simulated time of `feedback`."""
+    return time_message(Time, feedback.time)
+
+
+def arm_rows(joints: list[str], feedback: Feedback) -> list[Row]:
+    """Return the arm's part of `feedback`. Efforts that are not reported are NaN."""
+    efforts = [math.nan] * len(joints) if feedback.efforts is None else feedback.efforts.tolist()
+    columns = (feedback.positions.tolist(), feedback.velocities.tolist(), efforts)
+    return list(zip(joints, *columns, strict=True))
+
+
+def joint_state(feedback: Feedback, rows: list[Row]) -> JointState:
+    """Return `rows` as a message that is marked as simulated."""
+    name, position, velocity, effort = map(list, zip(*rows, strict=True))
+    state = JointState(name=name, position=position, velocity=velocity, effort=effort)
+    state.header.stamp = stamp_of(feedback)
+    state.header.frame_id = SIMULATED
+    return state
+
+
+class JointStates:
     """`untidy` reproduces drivers that shuffle joints, give NaN and publish the fingers apart."""
 
     def __init__(self, node: Node, profile: Profile, robot: Robot, untidy: bool) -> None:
-        self._robot, self._untidy, self._random = robot, untidy, random.Random(0)
+        self._untidy = untidy
+        self._random = random.Random(0)
         self._joints, self._finger = driver_joints(profile, robot)
         self._arm = self._fingers = node.create_publisher(JointState, profile.joint_states, 10)
         if profile.gripper and profile.gripper.joint_states:
             self._fingers = node.create_publisher(JointState, profile.gripper.joint_states, 10)
-        self._clock = node.create_publisher(Clock, "sim/clock", 1)
-        self._tf = node.create_publisher(TFMessage, "sim/tf", 10)
-        description = node.create_publisher(String, profile.robot_description, LATCHED)
-        description.publish(String(data=robot.urdf))
 
-    def publish(self, stamp: Any, feedback: Feedback) -> None:
-        """Publish the joint states and the clock."""
-        efforts = feedback.efforts
-        rows: list[Row] = list(
-            zip(
-                self._joints,
-                feedback.positions.tolist(),
-                feedback.velocities.tolist(),
-                [math.nan] * len(self._joints) if efforts is None else efforts.tolist(),
-                strict=True,
-            )
-        )
+    def publish(self, feedback: Feedback, broadcasting: bool) -> None:
+        """Publish the joints. Fingers with a topic of their own need no broadcaster."""
+        rows = arm_rows(self._joints, feedback)
         if self._finger and feedback.gripper is not None:
             finger = (self._finger, float(feedback.gripper), math.nan, math.nan)
-            if self._untidy or self._fingers is not self._arm:
-                self._fingers.publish(self._joint_state(stamp, [finger]))
+            if self._fingers is not self._arm or (self._untidy and broadcasting):
+                self._fingers.publish(joint_state(feedback, [finger]))
             else:
                 rows.append(finger)
-        self._arm.publish(self._joint_state(stamp, rows))
-        self._clock.publish(Clock(clock=stamp))
+        if self._untidy:
+            self._random.shuffle(rows)
+            rows = [(name, position, math.nan, effort) for name, position, _, effort in rows]
+        if broadcasting:
+            self._arm.publish(joint_state(feedback, rows))
 
-    def publish_transforms(self, stamp: Any, feedback: Feedback) -> None:
+
+class CellTopics:
+    """The clock, the robot's description and its transforms."""
+
+    def __init__(self, node: Node, description_topic: str, robot: Robot) -> None:
+        self._robot = robot
+        self._clock = node.create_publisher(Clock, CLOCK, 1)
+        self._tf = node.create_publisher(TFMessage, "sim/tf", 10)
+        description = node.create_publisher(String, description_topic, LATCHED)
+        description.publish(String(data=robot.urdf))
+
+    def publish_clock(self, feedback: Feedback) -> None:
+        """Publish the time of `feedback`."""
+        self._clock.publish(Clock(clock=stamp_of(feedback)))
+
+    def publish_transforms(self, feedback: Feedback) -> None:
         """Publish every joint's transform, fixed ones included, if anything listens."""
         if not self._tf.get_subscription_count():
             return
@@ -66,19 +93,11 @@ class StateTopics:
         for name, joint in self._robot.tree.joints.items():
             pose = joint.transform(values.get(name, 0.0))
             stamped = TransformStamped(child_frame_id=joint.child)
-            stamped.header.stamp, stamped.header.frame_id = stamp, joint.parent
+            stamped.header.stamp = stamp_of(feedback)
+            stamped.header.frame_id = joint.parent
             x, y, z = pose[:3, 3].tolist()
             stamped.transform.translation = Vector3(x=x, y=y, z=z)
             x, y, z, w = quaternion(pose).tolist()
             stamped.transform.rotation = Quaternion(x=x, y=y, z=z, w=w)
             transforms.append(stamped)
         self._tf.publish(TFMessage(transforms=transforms))
-
-    def _joint_state(self, stamp: Any, rows: list[Row]) -> JointState:
-        if self._untidy:
-            self._random.shuffle(rows)
-        name, position, velocity, effort = map(list, zip(*rows, strict=True))
-        velocity = [math.nan] * len(rows) if self._untidy else velocity
-        state = JointState(name=name, position=position, velocity=velocity, effort=effort)
-        state.header.stamp, state.header.frame_id = stamp, SIMULATED
-        return state

@@ -46,7 +46,8 @@ def test_after_an_abort_only_the_first_failure_is_learned():
         def die_on_abort(reading):
             if reading.goal is GoalState.OUT_OF_TOLERANCE and not controller.quirks.unresponsive:
                 r.world.motors.brake()
-                controller.quirks = controller.quirks.model_copy(update={"unresponsive": True})
+                dead = controller.quirks.model_copy(update={"unresponsive": True})
+                controller.hardware.quirks = dead
             return reading
 
         filter_readings(r, die_on_abort)
