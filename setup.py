@@ -25,9 +25,12 @@ setup(
             if file.suffix != ".pyc"
         ),
     ],
+    python_requires=">=3.11",
     install_requires=[
+        # The collision kernels and their cache use the internals of these two.
+        "llvmlite>=0.43,<0.51",
+        "numba>=0.60,<0.69",
         "msgspec>=0.18",
-        "numba>=0.60",
         "numpy>=1.26",
         "pin>=2.7",
         "platformdirs>=4",
