@@ -1,12 +1,14 @@
 """Read the files that users write: bounded, strict, and with one message that names the cause."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import radians
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
 
 from cmax_ros.errors import InputError
 
@@ -14,13 +16,48 @@ MAX_BYTES = 4_000_000
 MAX_VALUES = 300_000  # in one YAML file, with every alias expanded
 MAX_DEPTH = 40
 
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]  # takes 3, but not true or "3"
+_DECIMAL = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?"
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _unquote_number(value: Any) -> Any:
+    if isinstance(value, str):
+        text = value.strip().replace("\N{MINUS SIGN}", "-")
+        return float(text) if re.fullmatch(_DECIMAL, text, re.I) else value
+    return value
+
+
+def _unquote_flag(value: Any) -> Any:
+    return _BOOLEANS.get(str(value).strip().lower(), value)
+
+
+# Takes 3 and "3", but not true.
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(_unquote_number)]
 Positive = Annotated[Number, Field(gt=0)]
+Flag = Annotated[StrictBool, BeforeValidator(_unquote_flag)]
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class UnknownNameError(InputError):
+    """A `name` that is not among the `choices`."""
+
+    def __init__(self, message: str, name: str = "", choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.name = name
+        self.choices = tuple(choices)
+
+
+class TooLargeError(InputError):
+    """An input whose `size` is past `limit`. Reading stops there, so it may be larger still."""
+
+    def __init__(self, message: str, size: float = 0, limit: float = 0) -> None:
+        super().__init__(message)
+        self.size = size
+        self.limit = limit
+
+
 class Strict(BaseModel):
-    """Base of every file's schema. Declare floats as `Number` or `Positive`."""
+    """Base of every file's schema. Declare floats as `Number` or `Positive`, booleans as `Flag`."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
@@ -28,7 +65,7 @@ class Strict(BaseModel):
 
 
 def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:
-    """Return the text of a UTF-8 file of at most `limit` bytes."""
+    """Return the text of a UTF-8 file of at most `limit` bytes, or raise InputError."""
     require_file(Path(path), limit)
     try:
         return Path(path).read_text(encoding="utf-8-sig")
@@ -39,7 +76,7 @@ def read_text(path: Path | str, limit: int = MAX_BYTES) -> str:
 
 
 def require_file(path: Path, limit: int) -> None:
-    """Refuse anything but a regular file of at most `limit` bytes."""
+    """Raise InputError for anything but a regular file of at most `limit` bytes."""
     try:
         size = path.stat().st_size
     except (OSError, ValueError) as error:
@@ -47,18 +84,38 @@ def require_file(path: Path, limit: int) -> None:
     if not path.is_file():
         raise InputError(f"{path} is not a file")
     if size > limit:
-        raise InputError(f"{path} is too large: {size / 1e6:.1f} MB, limit {limit / 1e6:g} MB")
+        message = f"{path} is too large: {size / 1e6:.1f} MB, limit {limit / 1e6:g} MB"
+        raise TooLargeError(message, size, limit)
 
 
-def read_yaml(path: Path | str) -> dict[str, Any]:
-    """Return the mapping that a YAML file holds."""
+def require_count(count: int, limit: int, what: str, source: Path | str) -> None:
+    """Raise TooLargeError if `source` holds more than `limit` of `what`."""
+    if count > limit:
+        raise TooLargeError(f"{source} has too many {what}; the limit is {limit:,}", count, limit)
+
+
+@contextmanager
+def about(source: Path | str) -> Iterator[None]:
+    """Open the message of any InputError in the block with `source`. The error keeps its data."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{source}: {error}",)
+        raise
+
+
+def read_yaml(path: Path | str, longest: Mapping[str, int] | None = None) -> dict[str, Any]:
+    """Return the mapping that a YAML file holds, or raise InputError.
+
+    `longest` gives, by key, the most entries that a list may have.
+    """
     text = read_text(path)
     try:
-        _check_extent(text)
+        _check_extent(text, longest or {}, path)
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         raise InputError(f"{path}, {_locate(error, text)}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as for `!!bool 7`
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise InputError(f"{path} must hold one YAML document of 'key: value' lines")
@@ -66,7 +123,7 @@ def read_yaml(path: Path | str) -> dict[str, Any]:
 
 
 def parse(model: type[Model], data: Any, source: Path | str) -> Model:
-    """Check `data` against `model`. `source` opens the message if it does not fit."""
+    """Return `data` as a `model`, or raise InputError with a message that `source` opens."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -75,9 +132,11 @@ def parse(model: type[Model], data: Any, source: Path | str) -> Model:
         raise InputError(f"{source}: {_explain(model, first)}") from None
 
 
-def unknown(what: str, name: object, choices: Iterable[object]) -> InputError:
+def unknown(what: str, name: object, choices: Iterable[object]) -> UnknownNameError:
     """Return the error for a name that is not among `choices`."""
-    return InputError(f"unknown {what} '{name}'; choose from: {', '.join(map(str, choices))}")
+    names = [str(choice) for choice in choices]
+    message = f"unknown {what} '{name}'; choose from: {', '.join(names)}"
+    return UnknownNameError(message, str(name), names)
 
 
 def _locate(error: yaml.MarkedYAMLError, text: str) -> str:
@@ -121,23 +180,34 @@ def _keys(model: type[BaseModel], steps: Iterable[Any]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def _check_extent(text: str) -> None:
-    """Refuse deep nesting and runaway aliases from the event stream, before anything is built."""
+def _check_extent(text: str, longest: Mapping[str, int], path: Path | str) -> None:
+    """Refuse deep nesting, long lists and runaway aliases from the events, before building."""
     total = 0
+    word = ""  # the last scalar, which is the key of a list that follows
     sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
+    opened: list[tuple[str | None, int, str]] = []  # anchor, values before it, key
+    entries = [0]  # so far, of the stream and each opened collection
     for event in yaml.parse(text, _Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-            sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor never ends
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
+        if isinstance(event, yaml.CollectionEndEvent):
+            anchor, before, _ = opened.pop()
             sizes[anchor] = total - before
+            entries.pop()
+        elif opened:
+            entries[-1] += 1
+            if (key := opened[-1][2]) in longest:
+                require_count(entries[-1], longest[key], key, path)
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total, word))
+            entries.append(0)
+            sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor never ends
+        word = event.value if isinstance(event, yaml.ScalarEvent) else ""
         total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if total > MAX_VALUES:
-            raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+            message = f"{path}: it expands to more than {MAX_VALUES:,} values"
+            raise TooLargeError(message, total, MAX_VALUES)
         if len(opened) > MAX_DEPTH:
-            raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
+            message = f"{path}: it nests more than {MAX_DEPTH} levels deep"
+            raise TooLargeError(message, len(opened), MAX_DEPTH)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -145,7 +215,7 @@ class _Loader(yaml.CSafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
                     problem=f"duplicate key '{key.value}'", problem_mark=key.start_mark
@@ -162,7 +232,10 @@ _Loader.yaml_implicit_resolvers = {
 for _kind, _pattern in {
     "bool": r"true|false|yes|no",
     "int": r"[-+]?[0-9]+",
-    "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
+    "float": rf"{_DECIMAL}|[-+]?\.inf|\.nan",
 }.items():
     _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$", re.I), None)
-_Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(str(node.value)))
+# ROS's launch files and xacro read these two tags in limit files.
+_Loader.add_constructor("!degrees", lambda _, node: radians(float(str(node.value))))
+_Loader.add_constructor("!radians", lambda _, node: float(str(node.value)))

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from cmax_ros import files
@@ -35,6 +37,20 @@ def test_integers_and_exponents_are_read_as_floats(read):
 def test_booleans_nan_and_words_are_refused_by_key_name(read, value):
     with pytest.raises(InputError, match=r"joints\.a\.max_velocity should be"):
         read(f"joints:\n  a:\n    max_velocity: {value}")
+
+
+def test_f5_a_quoted_number_is_a_number(read):
+    assert read("xi: '0.1'\ngoal: [\" 1e-3\", \u22122, !degrees 180]").goal[:2] == (0.001, -2)
+    assert read("xi: '0.1'").xi == 0.1
+    assert read("xi: !degrees 180").xi == pytest.approx(3.14159265)
+
+
+def test_an_error_carries_its_data_through_a_prefix_and_a_pickle():
+    with pytest.raises(InputError) as raised, files.about("cell.yaml"):
+        raise files.unknown("joint", "j9", ["j1", "j2"])
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert str(error) == "cell.yaml: unknown joint 'j9'; choose from: j1, j2"
+    assert (error.name, error.choices) == ("j9", ("j1", "j2"))
 
 
 def test_a_windows_file_reads_the_same(read):
