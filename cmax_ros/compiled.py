@@ -1,4 +1,4 @@
-"""Compile a function with numba, with a disk cache that cannot go stale.
+"""Compile a function with numba, with a disk cache that cannot go stale or be read damaged.
 
 numba's own cache watches only the file a function is in, so it misses edits to its callees.
 Here the cache folder is named after that file and every file of the package that it draws on.
@@ -7,14 +7,18 @@ Here the cache folder is named after that file and every file of the package tha
 import functools
 import hashlib
 import inspect
+import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import IndexDataCacheFile
 
 from cmax_ros.paths import cache
+from cmax_ros.stored import intact, seal
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,15 +30,36 @@ def kernel(function: Function, **options: Any) -> Function:
     config.CACHE_DIR = str(cache("kernels") / _fingerprint(function.__module__))
     try:
         compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-        return cast(Function, compiler(function))
+        dispatcher: Any = compiler(function)
     finally:
         config.CACHE_DIR = previous
+    if not config.DISABLE_JIT:
+        dispatcher._cache._cache_file.__class__ = _SealedFiles  # numba has no hook for this
+    return cast(Function, dispatcher)
+
+
+class _SealedFiles(IndexDataCacheFile):
+    """numba's cache files with checksums. numba itself would run damaged machine code."""
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if intact(Path(self._index_path)) else {}
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if intact(Path(self._data_path(name))) else None
+
+    @contextmanager
+    def _open_for_write(self, filepath: str) -> Iterator[io.BytesIO]:
+        content = io.BytesIO()
+        yield content
+        seal(Path(filepath), content.getvalue())
 
 
 @functools.cache
 def _fingerprint(name: str) -> str:
     module = sys.modules[name]
     digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
+    if name == __name__:  # what this module imports is no part of any kernel
+        return digest.hexdigest()[:16]
     sources = {
         value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
         for value in vars(module).values()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cmax_ros.cli.outputs import check_writable
+from cmax_ros.cli.outputs import check_writable, writing
 from cmax_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,7 +62,9 @@ def _show(store: "Memory") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    console, owner, (total, missed) = Console(markup=False), store.owner, store.counts()
+    console = Console(markup=False)
+    owner = store.owner
+    total, missed = store.counts()
     kind = "real" if owner.real else "simulated"
     console.print(
         f"{store.path}: {total:,} transitions of the {kind} {owner.robot}, {missed:,} missed",
@@ -87,14 +89,12 @@ def _export(store: "Memory", path: Path, misses_only: bool) -> int:
     import msgspec
 
     check_writable(path, store.path)
-    encode, count = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode, 0
-    try:
-        with path.open("wb") as out:
-            out.write(b'{"owner":' + encode(store.owner) + b',"transitions":[')
-            for count, (_, recorded, transition) in enumerate(store.history(misses_only), 1):
-                entry = encode({"recorded": recorded, "transition": transition})
-                out.write((b",\n" if count > 1 else b"\n") + entry)
-            out.write(b"\n]}\n")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    encode = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
+    count = 0
+    with writing(path) as out:
+        out.write(b'{"owner":' + encode(store.owner) + b',"transitions":[')
+        for count, (_, recorded, transition) in enumerate(store.history(misses_only), 1):
+            entry = encode({"recorded": recorded, "transition": transition})
+            out.write((b",\n" if count > 1 else b"\n") + entry)
+        out.write(b"\n]}\n")
     return count

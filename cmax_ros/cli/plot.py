@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cmax_ros.cli.outputs import check_writable
+from cmax_ros.cli.outputs import check_writable, writing
 from cmax_ros.errors import InputError
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -43,8 +43,6 @@ def plot(
             typer.echo(f"Drawing without the cell: {error}", err=True)
     if cell is not None:
         require_robot(run, cell.cell.robot)
-    try:
-        draw(run, cell).savefig(output)
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror}") from None
+    with writing(output) as stream:
+        draw(run, cell).savefig(stream, format=output.suffix[1:].lower())
     typer.echo(f"Wrote {output}")

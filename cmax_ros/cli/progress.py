@@ -18,7 +18,8 @@ class Progress(Observer):
     """A line for each cycle and each new diagnosis; on a terminal, also the present phase."""
 
     def __init__(self, cycles: int) -> None:
-        self._console, self._cycles = Console(markup=False, highlight=False), cycles
+        self._console = Console(markup=False, highlight=False)
+        self._cycles = cycles
         self.status = self._console.status("Preparing; the first run compiles the planner")
         self._causes: list[tuple[str, str | None]] = []
 
@@ -41,11 +42,14 @@ class Progress(Observer):
         )
 
     def say(self, text: str) -> None:
+        """Print a line above the status."""
         self._console.print(text, soft_wrap=True)
 
     def summarise(self, report: Report) -> None:
+        """Print the table of cycles, and the diagnosis."""
         table = Table("cycle", "done", "steps", "failed motions", "robot s", "place error mm")
-        half, count = TABLE_ROWS // 2, len(report.cycles)
+        half = TABLE_ROWS // 2
+        count = len(report.cycles)
         for number, cycle in enumerate(report.cycles, start=1):
             if number <= half or number > count - half:
                 table.add_row(

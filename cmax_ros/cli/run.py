@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cmax_ros.cli.outputs import check_writable
+from cmax_ros.cli.outputs import check_writable, writing
 from cmax_ros.errors import CmaxError, Failure, InputError
 
 if TYPE_CHECKING:
@@ -65,10 +65,8 @@ def run(
     result.scenario = str(loaded.path)
     progress.summarise(result)
     if report:
-        try:
-            report.write_text(result.model_dump_json(), encoding="utf-8")
-        except OSError as error:
-            raise CmaxError(f"cannot write {report}: {error.strerror}") from error
+        with writing(report) as stream:
+            stream.write(result.model_dump_json().encode())
     if viewer and result.error_code != Failure.CANCELLED:
         viewer.finished(result)
         progress.say(f"Ctrl-C ends the replay, as does a minute with no browser at {viewer.url}")

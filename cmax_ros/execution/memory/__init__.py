@@ -36,6 +36,10 @@ SCHEMA = (
     f"PRAGMA application_id = {APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )
+HEADER = (
+    "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+    " FROM pragma_application_id, pragma_user_version"
+)
 RELEVANT = f"""
     WITH missed AS (SELECT id, edge FROM transitions WHERE miss IS NOT NULL)
     SELECT {COLUMNS} FROM transitions WHERE id IN (
@@ -57,6 +61,7 @@ class Owner:
 
 
 def default_folder() -> Path:
+    """Return where real arms keep their memories."""
     return user_data_path("cmax_ros")
 
 
@@ -66,25 +71,30 @@ def default_path(robot: Robot) -> Path:
 
 
 class Memory:
-    """Any thread may call it, and several processes may write to one file."""
+    """One robot's experience. Any thread may call it, and several processes may share a file.
+
+    Once it is open, a method that cannot read or write raises TaskError with MEMORY_FAILED.
+    """
 
     def __init__(self, path: Path | str, robot: Robot | None = None, real: bool = False) -> None:
-        """Open or create `path` for `robot`. Without a robot, open an existing file as it is."""
-        self.path, self._lock = Path(path).expanduser(), threading.Lock()
+        """Open or create `path` for `robot`. Without a robot, open an existing file as it is.
+
+        Raises:
+            InputError: The file is damaged, is no memory, or belongs to another robot, or to a
+                simulated one when `real` (or the reverse). It has not been written to.
+        """
+        self.path = Path(path).expanduser()
+        self._lock = threading.Lock()
         if (robot is None or self.path.exists()) and not self.path.is_file():
             raise InputError(f"there is no memory file at {self.path}")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(
-                self.path.resolve(), PATIENCE, isolation_level=None, check_same_thread=False
-            )
-        except (OSError, sqlite3.Error) as error:
-            raise InputError(f"cannot open the memory {self.path}: {error}") from None
-        try:
-            self.owner = self._claim(robot, real)
-        except CmaxError as error:
+        if self.path.exists():
+            # Closing a connection that may write would move a killed writer's log into the file.
+            logged = Path(f"{self.path.resolve()}-wal").exists()
+            with self._opening("ro" if logged else "rw"):
+                self._inspect(robot, real)
             self._db.close()
-            raise InputError(str(error)) from None
+        with self._opening("rwc"):
+            self.owner = self._claim(robot, real)
         if robot is not None:
             # A commit then costs one flush of the disk, not three; a simulation's needs none.
             with suppress(sqlite3.OperationalError):  # another writer is doing the same
@@ -117,7 +127,8 @@ class Memory:
         """Yield the number, Unix time and content of every record, oldest first."""
         where = "AND miss IS NOT NULL" if misses_only else ""
         query = f"SELECT id, recorded, {COLUMNS} FROM transitions WHERE id > ? {where} ORDER BY id"
-        joints, last = len(self.owner.joints), 0
+        joints = len(self.owner.joints)
+        last = 0
         while True:
             with self._transaction() as db:
                 rows = db.execute(f"{query} LIMIT {BATCH}", [last]).fetchall()
@@ -156,45 +167,82 @@ class Memory:
         return None if miss is None else self.owner.joints[np.abs(miss.error).argmax()]
 
     def close(self) -> None:
+        """Release the file. All that was recorded is already in it."""
         with self._lock:
             self._db.close()
 
+    @contextmanager
+    def _opening(self, mode: str) -> Iterator[None]:
+        """Connect in one of SQLite's modes. Whatever goes wrong in the block is bad input."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            address = f"{self.path.resolve().as_uri()}?mode={mode}"
+            self._db = sqlite3.connect(
+                address, PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            )
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"cannot open the memory {self.path}: {error}") from None
+        try:
+            yield
+        except CmaxError as error:
+            self._db.close()
+            raise InputError(str(error)) from None
+
+    def _inspect(self, robot: Robot | None, real: bool) -> None:
+        """Read every page of the file, and the records that a planner needs. Writes nothing."""
+        with self._transaction() as db:
+            if robot is not None and self._blank(db):
+                return
+            owner = self._owner(db, robot, real)
+            [verdict] = db.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise InputError(
+                    f"the memory {self.path} is damaged ({verdict.splitlines()[-1]}): "
+                    "restore a copy, or choose another file"
+                )
+            for row in db.execute(RELEVANT):
+                from_row(row, len(owner.joints))
+
     def _claim(self, robot: Robot | None, real: bool) -> Owner:
-        """Return the file's owner, once it is known to be `robot`. An empty file becomes its."""
+        """Return the file's owner, once it is known to be `robot`. A blank file becomes its."""
         with self._transaction(write=robot is not None) as db:
-            application, version, tables = db.execute(
-                "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-                " FROM pragma_application_id, pragma_user_version"
-            ).fetchone()
-            stub = self.path.stat().st_size == 1  # SQLite takes a one-byte file for an empty one
-            if robot is not None and not (application or version or tables or stub):
+            if robot is not None and self._blank(db):
                 for statement in SCHEMA:
                     db.execute(statement)
                 values = robot.name, robot.fingerprint, json.dumps(robot.joint_names), real
                 db.execute("INSERT INTO owner VALUES (?, ?, ?, ?)", values)
-            elif application != APPLICATION:
-                raise InputError(f"{self.path} is not a cmax_ros memory")
-            elif version > FORMAT:
-                raise InputError(
-                    f"{self.path} has a newer format ({version}) than this cmax_ros reads "
-                    f"({FORMAT}): upgrade, or choose another file"
-                )
-            name, fingerprint, joints, was_real = db.execute("SELECT * FROM owner").fetchone()
-            owner = Owner(name, fingerprint, tuple(json.loads(joints)), bool(was_real))
+            owner = self._owner(db, robot, real)
             if robot is not None:
-                if owner.fingerprint != robot.fingerprint:
-                    raise InputError(
-                        f"{self.path} belongs to another robot ('{name}'): its joints differ "
-                        f"from those of this '{robot.name}'. Choose another file"
-                    )
-                if owner.real != real:
-                    held, wanted = ("real", "simulated") if owner.real else ("simulated", "real")
-                    raise InputError(
-                        f"{self.path} holds {held} experience, and this arm is {wanted}. "
-                        "The two never mix: choose another file"
-                    )
                 db.execute(f"PRAGMA user_version = {FORMAT}")  # a read-only file fails here
             return owner
+
+    def _blank(self, db: sqlite3.Connection) -> bool:
+        stub = self.path.stat().st_size == 1  # SQLite takes a one-byte file for an empty one
+        return not (stub or any(db.execute(HEADER).fetchone()))
+
+    def _owner(self, db: sqlite3.Connection, robot: Robot | None, real: bool) -> Owner:
+        application, version, _ = db.execute(HEADER).fetchone()
+        if application != APPLICATION:
+            raise InputError(f"{self.path} is not a cmax_ros memory")
+        if version > FORMAT:
+            raise InputError(
+                f"{self.path} has a newer format ({version}) than this cmax_ros reads "
+                f"({FORMAT}): upgrade, or choose another file"
+            )
+        name, fingerprint, joints, was_real = db.execute("SELECT * FROM owner").fetchone()
+        owner = Owner(name, fingerprint, tuple(json.loads(joints)), bool(was_real))
+        if robot is not None and owner.fingerprint != robot.fingerprint:
+            raise InputError(
+                f"{self.path} belongs to another robot ('{name}'): its joints differ "
+                f"from those of this '{robot.name}'. Choose another file"
+            )
+        if robot is not None and owner.real != real:
+            kinds = {True: "real", False: "simulated"}
+            raise InputError(
+                f"{self.path} holds {kinds[owner.real]} experience, and this arm is "
+                f"{kinds[real]}. The two never mix: choose another file"
+            )
+        return owner
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:

@@ -13,12 +13,14 @@ from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Miss, Samples, Transition
 
 COLUMNS = "edge, load, miss, joints, samples, has_efforts"
-JOINTS, SAMPLES = "<f8", "<f4"
+JOINTS = "<f8"
+SAMPLES = "<f4"
 
 
 def to_row(transition: Transition) -> tuple[Any, ...]:
     """Return the values of `COLUMNS`. Efforts that a miss lacks are stored as NaN."""
-    samples, miss = transition.samples, transition.miss
+    samples = transition.samples
+    miss = transition.miss
     rows = [transition.start, transition.predicted, transition.observed]
     if miss is not None:
         rows += [miss.origin, miss.onset, miss.velocity, miss.acceleration]

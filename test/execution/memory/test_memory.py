@@ -214,3 +214,24 @@ def test_the_command_creates_no_file(path):
     with pytest.raises(InputError, match="no memory file"):
         cmax_memory(path)
     assert not path.exists()
+
+
+@pytest.mark.parametrize("page", [2, 8, -1])
+@pytest.mark.parametrize("killed", [False, True])
+def test_f11_a_file_with_a_damaged_page_is_refused_untouched(path, robot, page, killed):
+    with Memory(path, robot) as memory:
+        memory.record([fact(n, missed=n % 9 == 0) for n in range(100)])
+    if killed:  # its last write is still in the log
+        with closing(sqlite3.connect(path)) as db:
+            db.execute("PRAGMA user_version = 1")
+            log = path.with_name(f"{path.name}-wal").read_bytes()
+        path.with_name(f"{path.name}-wal").write_bytes(log)
+    content = bytearray(path.read_bytes())
+    start = page * 4096 % len(content)
+    content[start : start + 4096] = b"\xff" * 4096
+    path.write_bytes(content)
+    before = path.stat().st_mtime_ns
+    for owner in (robot, None):
+        with pytest.raises(InputError, match=r"damaged|malformed"):
+            Memory(path, owner)
+    assert (path.read_bytes(), path.stat().st_mtime_ns) == (content, before)
