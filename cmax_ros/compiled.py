@@ -54,6 +54,17 @@ class _SealedFiles(IndexDataCacheFile):
         seal(Path(filepath), content.getvalue())
 
 
+def borrowing(
+    function: Function, from_python: bool = True, by_address: bool = False, **options: Any
+) -> Function:
+    """Compile a kernel that makes and returns no array, and so need count no references.
+
+    It compiles sooner without the wrappers for being called `from_python`, or `by_address`.
+    """
+    wrappers = {"no_cpython_wrapper": not from_python, "no_cfunc_wrapper": not by_address}
+    return kernel(function, _nrt=False, **wrappers, **options)
+
+
 @functools.cache
 def _fingerprint(name: str) -> str:
     module = sys.modules[name]

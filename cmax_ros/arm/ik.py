@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from cmax_ros.arm.geometry.kinematics import advance
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath, Joints, Pose
-from cmax_ros.compiled import kernel
+from cmax_ros.compiled import borrowing
 
 TOLERANCE = 1e-5  # m and rad, of a solution
 DISTINCT = 0.1  # rad; solutions differ by at least this in some joint
@@ -17,6 +18,7 @@ LINE_TOLERANCE = 0.001  # m that the tool may leave a straight line
 LINE_TILT = 0.005  # rad that it may turn away meanwhile
 _LIMIT_MARGIN = 0.01  # rad or m that `solutions` keeps from a limit
 _NONE: Mapping[int, float] = MappingProxyType({})
+_advance = borrowing(advance, from_python=False, forceinline=True)
 
 
 def solutions(
@@ -131,11 +133,12 @@ def _converge(
     rows = np.array(guesses, dtype=float, order="C")
     flanges = np.ascontiguousarray(poses @ np.linalg.inv(chain.tool))
     work = np.empty((len(lower) + 6, 7))
-    _descend_rows(chain.origins, chain.prismatic, lower, upper, flanges, rows, chained, work)
+    columns = np.ascontiguousarray(chain.origins.swapaxes(1, 2))
+    _descend_rows(columns, chain.prismatic, lower, upper, flanges, rows, chained, work)
     return rows
 
 
-@kernel
+@borrowing
 def _descend_rows(
     origins: Array,
     prismatic: NDArray[np.bool_],
@@ -164,7 +167,7 @@ def _descend_rows(
                 q[i] = np.nan
 
 
-@kernel
+@borrowing
 def _linearise(
     origins: Array,
     prismatic: NDArray[np.bool_],
@@ -179,16 +182,15 @@ def _linearise(
         for c in range(4):
             frame[r, c] = r == c
     for i in range(len(q)):
-        o = origins[i]
-        cos, sin = (1.0, 0.0) if prismatic[i] else (np.cos(q[i]), np.sin(q[i]))
+        sine, cosine, slide = (
+            (0.0, 1.0, q[i]) if prismatic[i] else (np.sin(q[i]), np.cos(q[i]), 0.0)
+        )
         for r in range(3):
-            a, b, d = frame[r, 0], frame[r, 1], frame[r, 2]
-            x = a * o[0, 0] + b * o[1, 0] + d * o[2, 0]
-            y = a * o[0, 1] + b * o[1, 1] + d * o[2, 1]
-            z = a * o[0, 2] + b * o[1, 2] + d * o[2, 2]
-            frame[r, 3] += a * o[0, 3] + b * o[1, 3] + d * o[2, 3] + prismatic[i] * q[i] * z
-            frame[r, 0], frame[r, 1], frame[r, 2] = cos * x + sin * y, cos * y - sin * x, z
-            jacobian[i, r], jacobian[i, 3 + r] = frame[r, 3], z
+            parent = frame[r, 0], frame[r, 1], frame[r, 2], frame[r, 3]
+            moved = _advance(parent, origins[i], sine, cosine, slide)
+            frame[r, 0], frame[r, 1], frame[r, 2], frame[r, 3] = moved
+            jacobian[i, r] = frame[r, 3]
+            jacobian[i, 3 + r] = frame[r, 2]
     for i in range(len(q)):
         row = jacobian[i]
         x, y, z = frame[0, 3] - row[0], frame[1, 3] - row[1], frame[2, 3] - row[2]
@@ -212,7 +214,7 @@ def _linearise(
     return float(np.sqrt(distance + angle**2))
 
 
-@kernel
+@borrowing
 def _step(
     jacobian: Array, system: Array, damping: float, lower: Joints, upper: Joints, q: Joints
 ) -> None:

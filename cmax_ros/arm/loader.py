@@ -17,6 +17,7 @@ from cmax_ros.arm.description.tool import add_frame, between_fingers, to_front_f
 from cmax_ros.arm.description.tree import read_tree
 from cmax_ros.arm.exact.exclusions import exclusions
 from cmax_ros.arm.model.chain import build_chain
+from cmax_ros.arm.model.dynamics import build_dynamics
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.scene.obstacles import Placement
 from cmax_ros.errors import InputError
@@ -83,13 +84,14 @@ def load_robot(
 
     names = tuple(joint.name for joint in arm)
     limits = resolve(files.joint_limits, folder) if files.joint_limits else None
+    fingers = gripper.joint_values(gripper.open) if gripper else {}
     loaded = Robot(
         name=urdf.get("name", "robot"),
         joint_names=names,
         tool=tool,
         gripper=gripper,
         disabled=frozenset(disabled_pairs(srdf)),
-        chain=build_chain(tree, names, tool, gripper.joint_values(gripper.open) if gripper else {}),
+        dynamics=build_dynamics(tree, names, build_chain(tree, names, tool, fingers), fingers),
         tree=tree,
         urdf=ElementTree.tostring(urdf, encoding="unicode"),
         srdf=None if srdf is None else ElementTree.tostring(srdf, encoding="unicode"),

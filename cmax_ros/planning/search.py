@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cmax_ros.compiled import kernel
+from cmax_ros.compiled import borrowing, kernel
 
 Table = NDArray[Any]
 
@@ -71,7 +71,7 @@ def begin(searches: Table, nodes: Table, start: int, branch: int, expansions: in
     nodes[start].g, nodes[start].via = 0.0, -1
 
 
-@functools.partial(kernel, _nrt=False)  # it makes no array, so counts no references
+@borrowing
 def resume(searches: Table, nodes: Table, edges: Table, heap: Table) -> int:
     """Search until there is an ending or a request. Edges are checked only when they are best."""
     search = searches[0]

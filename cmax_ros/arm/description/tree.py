@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from cmax_ros.arm.description.markup import attribute, numbers
 from cmax_ros.arm.description.packages import resolve
+from cmax_ros.arm.geometry.kinematics import JointTransforms, z_along
 from cmax_ros.arm.geometry.meshes import convex
-from cmax_ros.arm.geometry.poses import from_rotation, from_rpy
+from cmax_ros.arm.geometry.poses import from_rpy
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arrays import Array, Pose
 from cmax_ros.errors import InputError
@@ -54,10 +55,15 @@ class Joint:
         """Return the child's pose in the parent's frame."""
         if not self.moves or value == 0:
             return self.origin
-        if self.kind == "prismatic":
-            return self.origin @ from_rotation(self.axis * value, np.eye(3))
-        turn = Rotation.from_rotvec(self.axis * value).as_matrix()
-        return self.origin @ from_rotation((0, 0, 0), turn)
+        motion, back = self._motion
+        return motion.at(np.array([value]))[0] @ back
+
+    @cached_property
+    def _motion(self) -> tuple[JointTransforms, Pose]:
+        """The joint in a frame whose z is its axis, and the way from that frame to the child's."""
+        turn = z_along(self.axis)
+        slides = np.array([self.kind == "prismatic"])
+        return JointTransforms((self.origin @ turn)[None], slides), turn.T
 
 
 @dataclass(frozen=True, eq=False)

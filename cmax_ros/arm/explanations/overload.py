@@ -16,7 +16,6 @@ from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.overloaded import SOFTNESS, Overloaded, below
 from cmax_ros.arm.explanations.payload import (
     PayloadEstimator,
-    TorqueRegressor,
     is_heavy,
     regressors,
 )
@@ -140,8 +139,7 @@ class _Posterior:
         """Return the likelihood of `failure`, (masses, strengths)."""
         robot, miss = self._robot, failure.known_miss
         joint, rated = miss.joint, robot.effort[miss.joint]
-        regressor = TorqueRegressor.of(
-            robot,
+        regressor = robot.dynamics.regressor(
             np.array([miss.onset, miss.onset, miss.commanded]),
             np.outer([0, 1, 1], miss.velocity),
             np.outer([0, 1, 1], miss.acceleration),

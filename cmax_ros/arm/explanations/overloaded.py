@@ -6,7 +6,6 @@ from scipy.special import expit
 from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
-from cmax_ros.arm.explanations.payload import TorqueRegressor
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath
@@ -38,7 +37,7 @@ class Overloaded(Hypothesis):
         self.diagnosis = Diagnosis("overload", text, name)
 
     def risk(self, path: JointPath, load: Part | None) -> float:
-        torques = np.abs(TorqueRegressor.of(self._robot, path).at(self.carried(load))).max(axis=1)
+        torques = np.abs(self._robot.dynamics.regressor(path).at(self.carried(load))).max(axis=1)
         return float(1 - below((torques / self._limits).max(axis=1), 0.99).mean())
 
     def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.dynamics import TorqueRegressor
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array
@@ -14,25 +15,6 @@ from cmax_ros.arrays import Array
 NEWEST = 24  # transitions to weigh by
 TRUSTED_ERROR = 0.04  # share of its limit within which an empty arm's effort must be predicted
 LEAST_LEVER = 0.5  # Nm per kg; a joint that feels less says little about the mass
-
-
-@dataclass(frozen=True, eq=False)
-class TorqueRegressor:
-    """Joint torques as `arm + mass · per_kg`, each (m, n)."""
-
-    arm: Array
-    per_kg: Array
-
-    @classmethod
-    def of(
-        cls, robot: Robot, q: Array, v: Array | None = None, a: Array | None = None
-    ) -> "TorqueRegressor":
-        arm = robot.torques(q, v, a)
-        return cls(arm, robot.torques(q, v, a, payload=1.0) - arm)
-
-    def at(self, masses: Array) -> Array:
-        """Return the torques for each of `masses`, (masses, m, n)."""
-        return self.arm + masses[:, None, None] * self.per_kg
 
 
 @dataclass(frozen=True)
@@ -53,8 +35,8 @@ def regressors(robot: Robot, transition: Transition) -> tuple[TorqueRegressor, T
     """Return what holding still, and what moving as commanded, needed at each sample."""
     samples = transition.samples
     return (
-        TorqueRegressor.of(robot, samples.positions),
-        TorqueRegressor.of(robot, samples.positions, samples.velocities, samples.accelerations),
+        robot.dynamics.regressor(samples.positions),
+        robot.dynamics.regressor(samples.positions, samples.velocities, samples.accelerations),
     )
 
 

@@ -51,7 +51,7 @@ class Surface:
 
         Distances are clipped to between `floor` and `ceiling` m; a narrow range is quicker.
         """
-        frames = np.array([self._robot.frames(joints) for joints in path])
+        frames = self._robot.frames(path)
         tree = self._joint_balls, self._first_patch, self._patch_balls, self._first_point
         return _gaps(frames, *tree, self._points, np.ascontiguousarray(boxes), floor, ceiling)
 

@@ -11,7 +11,7 @@ from cmax_ros.arm.collision.kernels.layout import FREE, Handle
 from cmax_ros.arm.lattice.cells import Lattice, short_way
 from cmax_ros.arm.lattice.spheres import Prices, SphereIndex, exposure, surcharges
 from cmax_ros.arrays import Array, JointPath
-from cmax_ros.compiled import kernel
+from cmax_ros.compiled import borrowing, kernel
 from cmax_ros.planning import search
 from cmax_ros.planning.graph import Graph, with_room
 from cmax_ros.planning.search import NEEDS_EDGES, NEEDS_VERDICT, Table, resume
@@ -108,8 +108,7 @@ class LatticeGraph(Graph):
             self._slots = slots
 
 
-# These make no array, so need not count references.
-_borrowing = functools.partial(kernel, _nrt=False, forceinline=True)
+_inlined = functools.partial(borrowing, forceinline=True)
 
 
 @kernel
@@ -162,7 +161,7 @@ def _serve(
             edge.incorrect = repeats > 0
 
 
-@_borrowing
+@_inlined
 def _expand(tables: Tables, source: int, point: Array) -> None:
     """Give a cell an edge to each goal nearby, and two moves per joint."""
     node = tables.nodes[source]
@@ -185,7 +184,7 @@ def _expand(tables: Tables, source: int, point: Array) -> None:
         tables.used[EDGES] += node.count
 
 
-@_borrowing
+@_inlined
 def _join_start(tables: Tables, corners: Array) -> None:
     start = tables.points[START]
     _join_goals(tables, START, start)
@@ -197,7 +196,7 @@ def _join_start(tables: Tables, corners: Array) -> None:
         _link(tables, START, _cell(tables, corner, _key(tables.axes, corner)), cost)
 
 
-@_borrowing
+@_inlined
 def _join_goals(tables: Tables, source: int, point: Array) -> None:
     """Begin a node's edges. Every goal has cells within n / 2 of it."""
     tables.nodes[source].count = 0
@@ -207,7 +206,7 @@ def _join_goals(tables: Tables, source: int, point: Array) -> None:
             _link(tables, source, 1 + goal, tables.distances[goal])
 
 
-@_borrowing
+@_inlined
 def _link(tables: Tables, source: int, target: int, cost: float) -> None:
     node = tables.nodes[source]
     edge = tables.edges[node.first + node.count]
@@ -217,7 +216,7 @@ def _link(tables: Tables, source: int, target: int, cost: float) -> None:
     node.count += 1
 
 
-@_borrowing
+@_inlined
 def _key(axes: Table, point: Array) -> int:
     key = 0
     for joint in range(len(point)):
@@ -225,7 +224,7 @@ def _key(axes: Table, point: Array) -> int:
     return key
 
 
-@_borrowing
+@_inlined
 def _cell(tables: Tables, point: Array, key: int) -> int:
     """Find the node of a lattice point, or add one, valued by the nearest goal."""
     slot = _slot(tables.slots, key)
@@ -240,7 +239,7 @@ def _cell(tables: Tables, point: Array, key: int) -> int:
     return tables.slots[slot, NODE]
 
 
-@_borrowing
+@_inlined
 def _measure_goals(tables: Tables, point: Array) -> float:
     """Fill in the Manhattan distance to each goal, and return the least."""
     distances, goals = tables.distances, tables.goals
@@ -257,7 +256,7 @@ def _measure_goals(tables: Tables, point: Array) -> float:
     return nearest
 
 
-@_borrowing
+@_inlined
 def _slot(slots: Table, key: int) -> int:
     """Probe for `key` or an empty slot, from its Fibonacci hash."""
     mask = len(slots) - 1
@@ -267,7 +266,7 @@ def _slot(slots: Table, key: int) -> int:
     return int(slot)
 
 
-@_borrowing
+@_inlined
 def _rehash(old: Table, new: Table) -> None:
     for row in range(len(old)):
         if old[row, NODE] != 0:

@@ -15,7 +15,7 @@ from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.compiled import kernel
+from cmax_ros.compiled import borrowing, kernel
 from cmax_ros.planning.search import Table
 
 MAX_SPHERES = 20_000  # for each load; beyond this the oldest are let go
@@ -103,7 +103,7 @@ def surcharges(prices: Prices, depth: float, repeats: float) -> tuple[float, flo
     return optimistic, prices.cautious * (depth + REPEAT_DEPTH * repeats)
 
 
-@functools.partial(kernel, fastmath={"reassoc", "nsz"}, _nrt=False)
+@functools.partial(borrowing, fastmath={"reassoc", "nsz"})
 def exposure(spheres: SphereIndex, axes: Table, start: Array, move: Array) -> tuple[float, float]:
     """Measure an edge against the spheres of its actions, at each cell of its length.
 

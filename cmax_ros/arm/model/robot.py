@@ -10,8 +10,9 @@ from cmax_ros.arm.description.gripper import Gripper
 from cmax_ros.arm.description.tree import Tree, Visual
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.model.chain import Chain, carriers
+from cmax_ros.arm.model.dynamics import Dynamics
 from cmax_ros.arrays import Array, Joints, Pose
-from cmax_ros.errors import InputError
+from cmax_ros.errors import InputError, JointCountError, JointLimitError
 from cmax_ros.stored import digest
 
 LIMIT_SLACK = 0.002  # rad or m beyond a limit that counts as sensor error
@@ -28,7 +29,7 @@ class Link:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Robot:
-    """An arm, as `description.load_robot` builds it. Poses are in the frame of link `base`."""
+    """An arm, as `loader.load_robot` builds it. Poses are in the frame of link `base`."""
 
     name: str
     joint_names: tuple[str, ...]
@@ -40,7 +41,7 @@ class Robot:
     tool: str  # a link
     gripper: Gripper | None
     disabled: frozenset[frozenset[str]]  # pairs of links that are never checked against each other
-    chain: Chain
+    dynamics: Dynamics
     tree: Tree
     urdf: str  # expanded, with meshes as file:// addresses
     srdf: str | None
@@ -51,6 +52,10 @@ class Robot:
     @property
     def base(self) -> str:
         return self.tree.root
+
+    @property
+    def chain(self) -> Chain:
+        return self.dynamics.chain
 
     @property
     def prismatic(self) -> NDArray[np.bool_]:
@@ -117,21 +122,21 @@ class Robot:
     def torques(
         self, q: Array, v: Array | None = None, a: Array | None = None, payload: float = 0.0
     ) -> Array:
-        """Return the efforts for (n,) or (m, n) values, with `payload` kg at the tool frame."""
-        rows = np.atleast_2d(np.asarray(q, dtype=float))
-        v, a = (np.zeros_like(rows) + (0.0 if each is None else each) for each in (v, a))
-        return self.chain.torques(rows, v, a, payload).reshape(np.shape(q))
+        """Return the efforts for (n,) or (m, n) values with `payload` kg; see `Dynamics`."""
+        return self.dynamics.torques(q, v, a, payload)
 
     def within_limits(self, q: ArrayLike) -> Joints:
-        """Return `q`, clamped if it is a hair outside the limits; raise InputError if more."""
-        values, names = np.asarray(q, dtype=float), self.joint_names
+        """Return `q`, clamped if it is a hair outside the limits.
+
+        Raises JointLimitError if it is further, JointCountError, or InputError if it is not finite.
+        """
+        values = np.asarray(q, dtype=float)
+        names = self.joint_names
         if values.shape != self.lower.shape:
-            raise InputError(
-                f"{len(names)} joint values are needed ({', '.join(names)}), not {values.size}"
-            )
+            raise JointCountError(names, values.shape)
         for name, value, lower, upper in zip(names, values, self.lower, self.upper, strict=True):
             if not np.isfinite(value):
                 raise InputError(f"{name} is {value}, which is not a finite number")
             if not lower - LIMIT_SLACK <= value <= upper + LIMIT_SLACK:
-                raise InputError(f"{name} is {value:g}, beyond its limits {lower:g} to {upper:g}")
+                raise JointLimitError(name, float(value), float(lower), float(upper))
         return np.clip(values, self.lower, self.upper)

@@ -152,9 +152,24 @@ def test_skipping_still_links_changes_no_verdict():
     assert np.array_equal(skipping, checker.free_each(starts, ends))
 
 
+def remounted(arm):
+    """Return `arm` with other masses, centres and payload centre, and gravity aslant."""
+    random = np.random.default_rng(0)
+    old = arm.dynamics
+    changed = replace(
+        old,
+        masses=old.masses * random.uniform(0.5, 2.0, old.masses.shape),
+        centres=old.centres + random.uniform(-0.05, 0.05, old.centres.shape),
+        payload_centre=old.payload_centre + np.array([0.04, -0.02, 0.03]),
+        gravity=np.array([8.0, -5.0, 2.0]),
+    )
+    return replace(arm, dynamics=changed)
+
+
+@pytest.mark.parametrize("change", [lambda arm: arm, remounted], ids=["described", "remounted"])
 @pytest.mark.parametrize("name", ["panda", "six"])
-def test_torque_and_tilt_match_the_robots_own_dynamics(name):
-    arm = robot(name)
+def test_torque_and_tilt_match_the_robots_own_dynamics(name, change):
+    arm = change(robot(name))
     plain, points = Checker(arm, ()), random_joints(arm, 3000)
     points = points[plain.free_each(points)]
     needs = [np.abs(arm.torques(points, payload=mass)) for mass in (1.0, 6.0)]

@@ -4,7 +4,6 @@ import functools
 import math
 
 import numpy as np
-from numba import types
 
 from cmax_ros.arm.collision.kernels import layout, posture
 from cmax_ros.arm.collision.kernels.geometry import place, spread_frame, spread_vector
@@ -14,15 +13,12 @@ from cmax_ros.arm.collision.kernels.layout import (
     Handle,
     Pointer,
     Table,
-    address,
-    call_edge_kernel,
 )
 from cmax_ros.arm.collision.kernels.probe import BLOCKED, Probe
 from cmax_ros.arm.collision.kernels.scene_contact import scene_contacts
 from cmax_ros.arm.collision.kernels.self_contact import self_contacts
 from cmax_ros.arm.collision.simd.lanes import (
     below,
-    borrowing,
     greatest,
     inner,
     lane,
@@ -33,9 +29,10 @@ from cmax_ros.arm.collision.simd.lanes import (
     stack,
     with_lane,
 )
+from cmax_ros.arm.collision.simd.memory import address, call_entry_point, entry_point
 from cmax_ros.arm.collision.simd.tracing import WIDTH, Lanes
 from cmax_ros.arrays import JointPath, Joints
-from cmax_ros.compiled import kernel
+from cmax_ros.compiled import borrowing, kernel
 
 FIRST_STRETCH = 0.2  # m that the arm may travel, by the loosest bound, in a stretch not yet split
 POSTURE_STEP = 0.06  # rad between tests of torque and tilt
@@ -134,7 +131,7 @@ def _check_contacts(probe: Probe, longest: float, suspects: int, clearance: floa
     return FREE
 
 
-@functools.partial(kernel, _nrt=False, no_cpython_wrapper=True)
+@functools.partial(borrowing, from_python=False, by_address=True)
 def _edge_kernel(handle: Pointer, a: Pointer, b: Pointer, share: float, start_is_free: int) -> int:
     if posture.outside_limits(handle, a) or posture.outside_limits(handle, b):
         return layout.LIMIT
@@ -163,20 +160,19 @@ def _edge_kernel(handle: Pointer, a: Pointer, b: Pointer, share: float, start_is
 @functools.cache
 def kernel_address() -> int:
     """Compile the edge kernel, or load it, and return the address that a handle carries."""
-    compiled = _edge_kernel.get_compile_result(layout.EDGE_SIGNATURE)  # type: ignore[attr-defined]
-    return int(types.CompileResultWAP(compiled).__wrapper_address__())
+    return entry_point(_edge_kernel)
 
 
 @borrowing
 def verdict(handle: Handle, a: Joints, b: Joints, share: float) -> int:
     """Return FREE or what blocks the edge, with the clearance scaled by `share`."""
-    return call_edge_kernel(address(handle), address(a), address(b), share, 0)
+    return call_entry_point(address(handle), address(a), address(b), share, 0)
 
 
 @borrowing
 def move_is_free(handle: Handle, a: Joints, b: Joints) -> bool:
     """Test an edge whose start is known to be free, skipping the links that stay still."""
-    return call_edge_kernel(address(handle), address(a), address(b), 1.0, 1) == FREE
+    return call_entry_point(address(handle), address(a), address(b), 1.0, 1) == FREE
 
 
 @kernel
@@ -184,5 +180,5 @@ def verdicts(handle: Handle, a: JointPath, b: JointPath) -> Table:
     """Return the verdict on each edge from a[k] to b[k]."""
     found = np.empty(len(a), np.int64)
     for k in range(len(a)):
-        found[k] = call_edge_kernel(address(handle), address(a[k]), address(b[k]), 1.0, 0)
+        found[k] = call_entry_point(address(handle), address(a[k]), address(b[k]), 1.0, 0)
     return found

@@ -14,6 +14,7 @@ from cmax_ros.arm.collision.simd.lanes import (
     sqrt,
 )
 from cmax_ros.arm.collision.simd.tracing import Lanes, traced
+from cmax_ros.arm.geometry.kinematics import advance
 
 Vector = Any  # (x, y, z)
 Frame = Any  # (x axis, y axis, z axis, origin)
@@ -87,11 +88,6 @@ def unplace(frame: Frame, point: Vector) -> Vector:
 
 
 @traced
-def compose(parent: Frame, child: Frame) -> Frame:
-    return *(rotate(parent, axis) for axis in child[:3]), place(parent, child[3])
-
-
-@traced
 def relative(viewer: Frame, frame: Frame) -> Frame:
     """Return `frame` as seen from `viewer`."""
     return *(unrotate(viewer, axis) for axis in frame[:3]), unplace(viewer, frame[3])
@@ -115,17 +111,10 @@ def sine_and_cosine(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @traced
-def turned(frame: Frame, sine: Lanes, cosine: Lanes) -> Frame:
-    """Turn `frame` about its z axis."""
-    x, y, z, origin = frame
-    new_x = plus(scaled(x, cosine), scaled(y, sine))
-    return new_x, minus(scaled(y, cosine), scaled(x, sine)), z, origin
-
-
-@traced
-def slid(frame: Frame, distance: Lanes) -> Frame:
-    """Move `frame` along its z axis."""
-    return *frame[:3], plus(frame[3], scaled(frame[2], distance))
+def next_frame(parent: Frame, origin: Frame, sine: Lanes, cosine: Lanes, slide: Lanes) -> Frame:
+    """Return the frame of a joint at `origin` in `parent`, turned about z and slid along it."""
+    rows = (advance(row, origin, sine, cosine, slide) for row in zip(*parent, strict=True))
+    return tuple(zip(*rows, strict=True))
 
 
 @traced

@@ -7,14 +7,11 @@ Kernels never write to it, so threads may share one.
 from collections.abc import Mapping
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
-from cmax_ros.arm.collision.simd.tracing import WIDTH, intrinsic
+from cmax_ros.arm.collision.simd.memory import table_reader
+from cmax_ros.arm.collision.simd.tracing import WIDTH
 from cmax_ros.arrays import Array
 
 Handle = NDArray[np.uint8]
@@ -47,6 +44,8 @@ LAYOUT = {
     "joints": _record(
         origin=_FRAME, prismatic="u4", mass="f4", centre=_VECTOR, reach=("f4", (2, WIDTH))
     ),
+    # One row: its acceleration in the base frame, and where in the last frame it pulls a payload.
+    "gravity": _record(acceleration=_VECTOR, payload_centre=_VECTOR),
     # All that is fixed to one frame, the base first.
     "bodies": _record(**_BALL, **_RUN),
     "pieces": _record(**_BALL, **_RUN, first_vertex="u4", end_vertex="u4"),
@@ -123,58 +122,24 @@ def pack(address: int, contents: Mapping[str, bytes]) -> Handle:
     return np.frombuffer(bytearray().join([np.array(header, np.int64).tobytes(), *chunks]), "u1")
 
 
-def _word(builder: ir.IRBuilder, handle: Any, index: int) -> Any:
-    words = builder.bitcast(handle, ir.IntType(64).as_pointer())
-    return builder.load(builder.gep(words, [ir.IntType(64)(index)]))
-
-
 def _reader(name: str) -> Any:
-    """Make the function by which kernels get the table `name` from a handle's address."""
-    slot, size = 1 + 2 * list(LAYOUT).index(name), ir.IntType(64)(LAYOUT[name].itemsize)
-    kind = types.Array(numba.from_dtype(LAYOUT[name]), 1, "C")
-
-    def view(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
-        start = builder.gep(values[0], [_word(builder, values[0], slot)])
-        data = builder.bitcast(start, array.data.type)
-        populate_array(array, data, [_word(builder, values[0], slot + 1)], [size], size, None)
-        return array._getvalue()
-
-    return intrinsic(lambda typing_context, handle: (kind(handle), view))
+    return table_reader(LAYOUT[name], word=1 + 2 * list(LAYOUT).index(name))
 
 
-rules, limits, joints = _reader("rules"), _reader("limits"), _reader("joints")
-bodies, pieces, spheres = _reader("bodies"), _reader("pieces"), _reader("spheres")
-body_pairs, piece_pairs, maps = _reader("body_pairs"), _reader("piece_pairs"), _reader("maps")
-groups, blocks, obstacles = _reader("groups"), _reader("blocks"), _reader("obstacles")
-piece_vertices, obstacle_vertices = _reader("piece_vertices"), _reader("obstacle_vertices")
-torque_bounds, keep_outs = _reader("torque_bounds"), _reader("keep_outs")
-
-_JOINTS = types.CPointer(types.float64)
-EDGE_SIGNATURE = types.int64(
-    types.CPointer(types.uint8), _JOINTS, _JOINTS, types.float64, types.int64
-)
-
-
-@intrinsic
-def address(typing_context: Any, array: Any) -> Any:
-    """Return a pointer to a contiguous array's first element."""
-
-    def data(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        return context.make_array(array)(context, builder, values[0]).data
-
-    return (types.CPointer(array.dtype)(array), data) if array.layout == "C" else None
-
-
-@intrinsic
-def call_edge_kernel(
-    typing_context: Any, handle: Any, a: Any, b: Any, share: Any, start_is_free: Any
-) -> Any:
-    """Call the edge kernel by its address, which spares each caller compiling it again."""
-
-    def call(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(64), [value.type for value in values])
-        target = builder.inttoptr(_word(builder, values[0], 0), kind.as_pointer())
-        return builder.call(target, values)
-
-    return EDGE_SIGNATURE, call
+rules = _reader("rules")
+limits = _reader("limits")
+joints = _reader("joints")
+gravity = _reader("gravity")
+bodies = _reader("bodies")
+pieces = _reader("pieces")
+spheres = _reader("spheres")
+piece_vertices = _reader("piece_vertices")
+body_pairs = _reader("body_pairs")
+maps = _reader("maps")
+piece_pairs = _reader("piece_pairs")
+groups = _reader("groups")
+blocks = _reader("blocks")
+obstacles = _reader("obstacles")
+obstacle_vertices = _reader("obstacle_vertices")
+torque_bounds = _reader("torque_bounds")
+keep_outs = _reader("keep_outs")

@@ -2,24 +2,21 @@
 
 from cmax_ros.arm.collision.kernels import layout
 from cmax_ros.arm.collision.kernels.geometry import (
-    compose,
     cross,
     dot,
     minus,
+    next_frame,
     place,
     plus,
     rotate,
     scaled,
     sine_and_cosine,
-    slid,
     spread_frame,
-    turned,
+    spread_vector,
 )
 from cmax_ros.arm.collision.kernels.layout import BODIES, Pointer
 from cmax_ros.arm.collision.simd.lanes import below, inner, magnitude, spread, stack
 from cmax_ros.arm.collision.simd.tracing import Lanes
-
-GRAVITY = 9.81  # m/s², along the base's -z
 
 
 @inner
@@ -31,10 +28,10 @@ def place_frames(handle: Pointer, q: Pointer, frames: Pointer) -> None:
         turns[j] = sine_and_cosine(q[j])
     frame = frames[0] = spread_frame(layout.rules(handle)[0].base)
     for j in range(len(joints)):
-        frame = compose(frame, joints[j].origin)
-        frame = (
-            slid(frame, q[j]) if joints[j].prismatic else turned(frame, turns[j][0], turns[j][1])
-        )
+        if joints[j].prismatic:
+            frame = next_frame(frame, joints[j].origin, 0.0, 1.0, q[j])
+        else:
+            frame = next_frame(frame, joints[j].origin, turns[j][0], turns[j][1], 0.0)
         frames[j + 1] = frame
 
 
@@ -54,20 +51,29 @@ def tilted(handle: Pointer, frames: Pointer) -> int:
 @inner
 def overloaded(handle: Pointer, frames: Pointer) -> int:
     """Return a bit for each lane in which holding still breaks a torque bound."""
-    joints, bounds = layout.joints(handle), layout.torque_bounds(handle)
-    tool = place(frames[len(joints)], spread_frame(layout.rules(handle)[0].tool)[3])
-    mass, moment = 0.0, scaled(tool, 0.0)  # of everything beyond the joint: Σ m and Σ m·position
+    joints = layout.joints(handle)
+    bounds = layout.torque_bounds(handle)
+    gravity = layout.gravity(handle)[0]
+    down = spread_vector(gravity.acceleration)
+    payload = place(frames[len(joints)], gravity.payload_centre)
+    mass = 0.0  # of everything beyond the joint: Σ m
+    moment = scaled(payload, 0.0)  # Σ m·position
     broken = 0
     for j in range(len(joints) - 1, -1, -1):
         frame = frames[j + 1]
         mass += joints[j].mass
         moment = plus(moment, scaled(place(frame, joints[j].centre), joints[j].mass))
-        own: Lanes = cross(frame[2], minus(moment, scaled(frame[3], mass)))[2]
-        per_kilogram: Lanes = cross(frame[2], minus(tool, frame[3]))[2]
         if joints[j].prismatic:
-            own, per_kilogram = frame[2][2] * mass, frame[2][2]
+            per_kilogram: Lanes = dot(down, frame[2])
+            own: Lanes = per_kilogram * mass
+        else:
+            turning = cross(
+                down, frame[2]
+            )  # the torque of a kilogram is its lever dotted with this
+            per_kilogram = dot(turning, minus(payload, frame[3]))
+            own = dot(turning, minus(moment, scaled(frame[3], mass)))
         for k in range(len(bounds)):
-            torque = (own + per_kilogram * bounds[k].payload) * GRAVITY
+            torque = own + per_kilogram * bounds[k].payload
             broken |= below(spread(bounds[k].limits[j]), magnitude(torque))
     return broken
 

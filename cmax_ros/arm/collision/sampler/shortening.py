@@ -6,8 +6,9 @@ Cost is tested first, since it is nearly free. Every waypoint costs a little, so
 from cmax_ros.arm.collision.kernels.edges import move_is_free
 from cmax_ros.arm.collision.kernels.layout import Handle, Table
 from cmax_ros.arm.collision.sampler.trees import blend, distance, draw, jitter
-from cmax_ros.arm.collision.simd.lanes import borrowing, inner
+from cmax_ros.arm.collision.simd.lanes import inner
 from cmax_ros.arrays import Array, JointPath
+from cmax_ros.compiled import borrowing
 
 WAYPOINT_COST = 0.04  # rad; the arm slows at each corner
 LEAST_GAIN = 0.002  # rad; a smaller one is not worth an edge check

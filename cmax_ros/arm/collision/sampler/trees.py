@@ -8,9 +8,8 @@ import numpy as np
 from cmax_ros.arm.collision.kernels import layout, posture
 from cmax_ros.arm.collision.kernels.edges import move_is_free
 from cmax_ros.arm.collision.kernels.geometry import spread_frame
-from cmax_ros.arm.collision.kernels.layout import BODIES, Handle, Pointer, Table, address
+from cmax_ros.arm.collision.kernels.layout import BODIES, Handle, Pointer, Table
 from cmax_ros.arm.collision.simd.lanes import (
-    borrowing,
     if_below,
     inner,
     lane,
@@ -21,8 +20,10 @@ from cmax_ros.arm.collision.simd.lanes import (
     stack,
     with_lane,
 )
+from cmax_ros.arm.collision.simd.memory import address
 from cmax_ros.arm.collision.simd.tracing import WIDTH
 from cmax_ros.arrays import Array, JointPath, Joints
+from cmax_ros.compiled import borrowing
 
 STEP = 1.0  # rad, at most, from a node to its parent
 SMALLER_SHARE = 0.875  # of the iterations, which go to the smaller tree

@@ -19,17 +19,12 @@ from cmax_ros.arm.collision.simd.tracing import (
     intrinsic,
     traced,
 )
-from cmax_ros.compiled import kernel
-
-
-def borrowing(function: Function) -> Function:
-    """Compile a kernel that makes and returns no array, and so need count no references."""
-    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
+from cmax_ros.compiled import borrowing
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call. It may take lanes, and may not allocate."""
-    return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return borrowing(function, from_python=False)
 
 
 @traced

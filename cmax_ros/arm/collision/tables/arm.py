@@ -34,7 +34,11 @@ def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) 
         for vertices, _ in (hull for shape in link.shapes for hull in hulls(shape)):
             bodies[link.joint + 1].append(Piece(sum(map(len, bodies)), link.name, vertices))
 
-    contents = {"joints": _joint_table(robot, bodies), **_solid_tables(bodies)}
+    contents = {
+        "joints": _joint_table(robot, bodies),
+        "gravity": table("gravity", [(robot.dynamics.gravity, robot.dynamics.payload_centre)]),
+        **_solid_tables(bodies),
+    }
     exempt = robot.disabled | {frozenset((_PART, link)) for link in robot.touch_links}
     candidates = {
         (inner, outer): [
@@ -48,10 +52,11 @@ def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) 
 
 
 def _joint_table(robot: Robot, bodies: list[list[Piece]]) -> bytes:
-    chain, bounds = robot.chain, np.zeros((len(bodies) - 1, BODIES))
+    dynamics = robot.dynamics
+    bounds = np.zeros((len(bodies) - 1, BODIES))
     for body, pieces in enumerate(bodies):
         bounds[:, body] = reach(robot, _points(pieces), body, 0)
-    columns = layout.frame(chain.origins), robot.prismatic, chain.masses, chain.centres
+    columns = layout.frame(robot.chain.origins), robot.prismatic, dynamics.masses, dynamics.centres
     return table("joints", list(zip(*columns, bounds.reshape(len(bounds), 2, -1), strict=True)))
 
 
