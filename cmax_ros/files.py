@@ -1,7 +1,7 @@
 """Read the files that users write: bounded, strict, and with one message that names the cause."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import radians
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, get_args
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, ValidationError
 
-from cmax_ros.errors import InputError
+from cmax_ros.errors import InputError, UnknownNameError
 
 MAX_BYTES = 4_000_000
 MAX_VALUES = 300_000  # in one YAML file, with every alias expanded
@@ -38,19 +38,10 @@ Flag = Annotated[StrictBool, BeforeValidator(_unquote_flag)]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class UnknownNameError(InputError):
-    """A `name` that is not among the `choices`."""
-
-    def __init__(self, message: str, name: str = "", choices: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.name = name
-        self.choices = tuple(choices)
-
-
 class TooLargeError(InputError):
     """An input whose `size` is past `limit`. Reading stops there, so it may be larger still."""
 
-    def __init__(self, message: str, size: float = 0, limit: float = 0) -> None:
+    def __init__(self, message: str, size: float, limit: float) -> None:
         super().__init__(message)
         self.size = size
         self.limit = limit
@@ -134,9 +125,7 @@ def parse(model: type[Model], data: Any, source: Path | str) -> Model:
 
 def unknown(what: str, name: object, choices: Iterable[object]) -> UnknownNameError:
     """Return the error for a name that is not among `choices`."""
-    names = [str(choice) for choice in choices]
-    message = f"unknown {what} '{name}'; choose from: {', '.join(names)}"
-    return UnknownNameError(message, str(name), names)
+    return UnknownNameError(what, name, choices)
 
 
 def _locate(error: yaml.MarkedYAMLError, text: str) -> str:

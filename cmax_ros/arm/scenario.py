@@ -1,21 +1,32 @@
 """A scenario file: the cell that the planner is told of, and the simulator's own section."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, StrictBool
+from pydantic import Field
 
 from cmax_ros.arm.description.packages import resolve
+from cmax_ros.arm.description.tree import Tree
 from cmax_ros.arm.geometry.poses import tool_down
 from cmax_ros.arm.geometry.shapes import Part, Shape
-from cmax_ros.arm.loader import RobotFiles, load_robot
+from cmax_ros.arm.loader import Description, RobotFiles, build_robot, equip, read_description
 from cmax_ros.arm.model.robot import Robot
-from cmax_ros.arm.scene.obstacles import Extents, Placement, Point, load_scene, parse_obstacles
+from cmax_ros.arm.scene.obstacles import (
+    LONGEST_LISTS,
+    Extents,
+    Placement,
+    Point,
+    open_meshes,
+    parse_obstacles,
+    read_scene_file,
+)
+from cmax_ros.arm.scene.planning_scene import Scene
 from cmax_ros.arrays import Joints, Pose
 from cmax_ros.errors import InputError
-from cmax_ros.files import Number, Strict, parse, read_yaml, unknown
+from cmax_ros.files import Flag, Number, Strict, TooLargeError, about, parse, read_yaml, unknown
 from cmax_ros.paths import shipped
 
 DEFAULT_SCENARIO = "heavy_4"
@@ -62,7 +73,7 @@ class _File(Strict):
     object: _Object
     pick: _Rest
     place: _Rest
-    upright: StrictBool = False
+    upright: Flag = False
     simulation: dict[str, Any] | None = None
 
 
@@ -76,46 +87,88 @@ def load_scenario(name: Path | str | None = None, description: str | None = None
     """Load a scenario file, or a shipped one by name.
 
     `description` is URDF text, as on /robot_description, to use in place of the robot's file.
+    What is quick to check is checked before any mesh is opened.
+
+    Raises:
+        InputError: Names the file, and the key, link, joint or obstacle that is wrong.
     """
     path = _find(str(name or DEFAULT_SCENARIO))
-    file = parse(_File, read_yaml(path), path)
-    source = file.robot
-    if not isinstance(source, str):
-        source = parse(RobotFiles, source, f"{path}: robot")
-    try:
-        robot = load_robot(source, path.parent, description)
-        obstacles = parse_obstacles(file.obstacles or [], path.parent)
-        if file.scene:
-            obstacles += load_scene(resolve(file.scene, path.parent), fixed_frames(robot))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    try:
-        start = robot.within_limits(file.start)
-    except InputError as error:
-        raise InputError(f"{path}: start: {error}") from None
-    length, width, height = file.object.size
-    if robot.gripper and width >= robot.gripper.max_width:
-        raise InputError(
-            f"{path}: object.size[1] is {width:g} m, but the fingers that close across it "
-            f"open only {robot.gripper.max_width:.3f} m"
+    file = parse(_File, read_yaml(path, LONGEST_LISTS), path)
+    with about(path):
+        source = (
+            file.robot if isinstance(file.robot, str) else parse(RobotFiles, file.robot, "robot")
         )
+        arm = read_description(source, path.parent, description)
+        _check_units(file, arm)
+        scene = Scene()
+        if file.scene:
+            frames = _still_links(arm.tree, arm.joint_names[0])
+            scene = read_scene_file(resolve(file.scene, path.parent), frames)
+        obstacles = parse_obstacles(file.obstacles or [], path.parent)
+        open_meshes(scene.obstacles)
+        robot = equip(build_robot(arm), scene)
+        with about("start"):
+            start = robot.within_limits(file.start)
+        length, width, height = file.object.size
+        if robot.gripper and width >= robot.gripper.max_width:
+            raise TooLargeError(
+                f"object.size[1] is {width:g} m, but the fingers that close across it "
+                f"open only {robot.gripper.max_width:.3f} m",
+                width,
+                robot.gripper.max_width,
+            )
     down = tool_down((0, 0, 0), 0.0)
-    part = Part((length, width, height), file.object.mass)
-    cell = Cell(robot, obstacles, part, file.pick.pose @ down, file.place.pose @ down, file.upright)
+    cell = Cell(
+        robot,
+        obstacles + scene.obstacles,
+        Part((length, width, height), file.object.mass),
+        file.pick.pose @ down,
+        file.place.pose @ down,
+        file.upright,
+    )
     return Scenario(path.resolve(), cell, start, file.simulation or {})
 
 
 def fixed_frames(robot: Robot) -> dict[str, Pose]:
     """Return the links that the arm does not move, in which a scene may place its objects."""
-    moving = robot.tree.below(robot.tree.joints[robot.joint_names[0]].child)
-    poses = robot.link_poses(np.zeros(len(robot.joint_names)))
-    return {link: pose for link, pose in poses.items() if link not in moving}
+    return _still_links(robot.tree, robot.joint_names[0])
+
+
+def _still_links(tree: Tree, first_joint: str) -> dict[str, Pose]:
+    moving = tree.below(tree.joints[first_joint].child)
+    return {link: pose for link, pose in tree.poses({}).items() if link not in moving}
+
+
+def _check_units(file: _File, description: Description) -> None:
+    """Refuse lengths and angles that are far beyond anything that this arm could work with."""
+    joints = description.tree.path(description.tip)
+    span = sum(float(np.linalg.norm(joint.origin[:3, 3])) for joint in joints)
+    span += sum(max(-j.lower, j.upper) for j in joints if j.kind == "prismatic")
+    limit = 2 * span + 1.0
+    lengths = {
+        "object.size": file.object.size,
+        "pick.position": file.pick.position,
+        "place.position": file.place.position,
+    }
+    for key, values in lengths.items():
+        if (largest := max(map(abs, values))) > limit:
+            message = (
+                f"{key} holds {largest:g}, and the arm is {span:.1f} m long; lengths are in metres"
+            )
+            raise TooLargeError(message, largest, limit)
+    for joint, value in zip(description.arm, file.start, strict=False):
+        if joint.kind == "revolute" and abs(value) > max(-joint.lower, joint.upper, 7.0):
+            raise InputError(
+                f"start: {joint.name} is {value:g}, beyond its limits {joint.lower:g} to "
+                f"{joint.upper:g}; angles are in radians"
+            )
 
 
 def _find(name: str) -> Path:
-    path, known = Path(name).expanduser(), shipped_scenarios()
-    if name in known and not path.is_file():
-        return known[name]
-    if name.isidentifier() and not path.exists():
+    path = Path(os.path.expanduser(name))
+    known = shipped_scenarios()
+    if name.lower() in known and not os.path.isfile(path):
+        return known[name.lower()]
+    if name.isidentifier() and not os.path.exists(path):
         raise unknown("scenario", name, [*known, "or the path of a file"])
     return path

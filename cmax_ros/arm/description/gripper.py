@@ -1,6 +1,6 @@
 """Recognise a two-finger gripper in a URDF, and measure how far its fingers open."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,9 @@ from cmax_ros.arm.geometry.poses import from_rotation
 from cmax_ros.arrays import Array, Pose
 
 _TIP = 0.02  # m of each finger, from its end, that grips
+STROKE = 1.0  # s from open to closed, where the files give no speed
+DEFAULT_FORCE = 50.0  # N, where the files give no effort
+_LEVER = 0.1  # m; turns that force into the effort of a hinged finger
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,21 +24,24 @@ class Gripper:
     followers: Mapping[str, Mimic]  # each follows `joint` directly
     fingers: tuple[str, ...]  # every link that moves when it closes
     pads: tuple[str, str]  # the two links that touch the part
-    velocity: float  # of `joint`
-    effort: float
+    velocity: float  # of `joint`, in rad/s or m/s
+    effort: float  # Nm or N
     positions: Array  # from closed to open
     widths: Array  # the gap at each, rising
 
     @property
     def open(self) -> float:
+        """The position with the widest gap."""
         return float(self.positions[-1])
 
     @property
     def closed(self) -> float:
+        """The position with the narrowest gap."""
         return float(self.positions[0])
 
     @property
     def max_width(self) -> float:
+        """The widest gap."""
         return float(self.widths[-1])
 
     def width(self, position: float) -> float:
@@ -57,32 +63,44 @@ def find_gripper(tree: Tree, wrist: str) -> tuple[Gripper, Pose] | None:
     """Return the gripper that link `wrist` carries, and the frame where it grips.
 
     That frame is relative to `wrist`, with z along the fingers and y across them. There is a
-    gripper only where one joint and its mimics, or a pair of slides, close two fingertips.
+    gripper only where one joint and its mimics, or a pair of joints, close two fingertips.
     """
     carried = tree.below(wrist)
     joints = [joint for joint in tree.joints.values() if joint.moves and joint.parent in carried]
+    for leader, followers in _drives(tree, joints):
+        travel = leader.upper - leader.lower
+        if not 0 < travel < np.inf:
+            continue
+        moved = (tree.joints[name].child for name in (leader.name, *followers))
+        positions = np.linspace(leader.lower, leader.upper, 9)
+        draft = Gripper(
+            joint=leader.name,
+            followers=followers,
+            fingers=tuple(dict.fromkeys(link for child in moved for link in tree.below(child))),
+            pads=("", ""),
+            velocity=leader.velocity or travel / STROKE,
+            effort=leader.effort or DEFAULT_FORCE * (1 if leader.kind == "prismatic" else _LEVER),
+            positions=positions,
+            widths=positions,
+        )
+        clouds = [_points(tree, wrist, draft.joint_values(position)) for position in positions]
+        if found := _measure(draft, clouds):
+            return found
+    return None
+
+
+def _drives(tree: Tree, joints: list[Joint]) -> Iterator[tuple[Joint, dict[str, Mimic]]]:
+    """Yield each joint that might drive a gripper, with its followers."""
     leaders = [joint for joint in joints if joint.mimic is None]
-    if len(leaders) == len(joints) == 2 and all(joint.kind == "prismatic" for joint in joints):
-        first, second = joints
+    for leader in leaders:
+        if followers := _followers(leader, joints):
+            yield leader, followers
+    if len(leaders) == 2 and leaders[0].kind == leaders[1].kind:  # CAD exports have no <mimic>
+        first, second = leaders
         poses = tree.poses({})
-        axes = [poses[joint.child][:3, :3] @ joint.axis for joint in joints]
-        joints = [
-            first,
-            replace(second, mimic=Mimic(first.name, -float(np.sign(axes[0] @ axes[1])))),
-        ]
-        leaders = [first]
-    if len(leaders) != 1 or not 0 < leaders[0].upper - leaders[0].lower < np.inf:
-        return None
-    leader = leaders[0]
-    followers = _followers(leader, joints)
-    fingers = tuple(dict.fromkeys(link for joint in joints for link in tree.below(joint.child)))
-    positions = np.linspace(leader.lower, leader.upper, 9)
-    draft = Gripper(
-        leader.name, followers, fingers, ("", ""), leader.velocity, leader.effort,
-        positions, positions,
-    )  # fmt: skip
-    clouds = [_points(tree, wrist, draft.joint_values(position)) for position in positions]
-    return _measure(draft, clouds)
+        axes = [poses[joint.child][:3, :3] @ joint.axis for joint in leaders]
+        mirrored = replace(second, mimic=Mimic(first.name, -float(np.sign(axes[0] @ axes[1]))))
+        yield first, _followers(first, [mirrored if each is second else each for each in joints])
 
 
 def _followers(leader: Joint, joints: list[Joint]) -> dict[str, Mimic]:
@@ -126,15 +144,15 @@ def _measure(draft: Gripper, clouds: list[dict[str, Array]]) -> tuple[Gripper, P
     if not all(sides):
         return None
     one, other = (max(side, key=lambda link: (middle[link] @ along).max()) for side in sides)
-    if (middle[one].mean(axis=0) - middle[other].mean(axis=0)) @ across < 0:
-        one, other = other, one
+    other, one = sorted((other, one), key=lambda link: middle[link].mean(axis=0) @ across)
 
     def tip(points: Array) -> Array:
         return points[points @ along > (points @ along).max() - _TIP]
 
     gaps = np.array([(tip(c[one]) @ across).min() - (tip(c[other]) @ across).max() for c in clouds])
-    order = slice(None, None, 1 if gaps[-1] > gaps[0] else -1)
-    if not (np.diff(gaps[order]) > 0).all():
+    order = np.arange(len(gaps))[:: 1 if gaps.argmax() > gaps.argmin() else -1]
+    order = order[gaps[order].argmin() : gaps[order].argmax() + 1]  # hinged fingers swing past
+    if len(order) < 2 or gaps.max() <= 0 or not (np.diff(gaps[order]) > 0).all():
         return None
     gaps -= gaps.min() if abs(gaps.min()) < 0.002 else 0.0  # closed fingers meet
     frame = from_rotation((0, 0, 0), np.column_stack([np.cross(across, along), across, along]))

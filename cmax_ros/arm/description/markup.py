@@ -11,26 +11,27 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from cmax_ros.arm.description.packages import package_folder
+from cmax_ros.arm.description.packages import not_installed, package_folders
 from cmax_ros.arrays import Array
 from cmax_ros.errors import InputError
+from cmax_ros.files import require_count
 
 MAX_DESCRIPTION_BYTES = 20_000_000
+MAX_ELEMENTS = 100_000
+MAX_NESTING = 100
+MAX_NUMBER = 1e20  # some files write 1e16 for no limit
 
 
 def parse_robot(text: str, source: Path, arguments: Mapping[str, str]) -> Element:
-    """Return the <robot> element, with xacro expanded whatever the file is called."""
+    """Return the <robot> element, with xacro expanded whatever the file is called.
+
+    `source` is where the text came from, and `arguments` are xacro's. Raises InputError.
+    """
     text = text.lstrip("\ufeff \t\r\n")
-    if len(text) > MAX_DESCRIPTION_BYTES:
-        raise InputError(f"{source.name} is larger than {MAX_DESCRIPTION_BYTES / 1e6:g} MB")
-    if "<!ENTITY" in text:
-        raise InputError(f"{source.name} declares XML entities, which can expand without bound")
-    try:
-        root = ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise InputError(f"{source.name} is not well-formed XML: {error}") from None
+    require_count(len(text), MAX_DESCRIPTION_BYTES, "characters", source.name)
+    root = _parse(text, source)
     if any(_is_xacro(element) for element in root.iter()):
-        root = ElementTree.fromstring(_expand(text, source, arguments))
+        root = _parse(_expand(text, source, arguments), source)
     if root.tag != "robot":
         raise InputError(f"{source.name} starts with <{root.tag}>, not <robot>")
     return root
@@ -48,9 +49,28 @@ def numbers(element: Element | None, key: str, default: str, owner: str) -> Arra
     text = default if element is None else element.get(key, default)
     count = len(default.split())
     try:
-        return np.asarray_chkfinite(text.split(), dtype=float).reshape(count)
+        values = np.array(text.split(), dtype=float).reshape(count)
     except ValueError:
-        raise InputError(f"{owner}: {key}='{text:.60}' is not {count} finite number(s)") from None
+        values = np.array([np.nan])
+    if not (np.abs(values) <= MAX_NUMBER).all():
+        hint = "; write a decimal point, and spaces between numbers" if "," in text else ""
+        raise InputError(f"{owner}: {key}='{text:.60}' is not {count} finite number(s){hint}")
+    return values
+
+
+def _parse(text: str, source: Path) -> Element:
+    if "<!ENTITY" in text:
+        raise InputError(f"{source.name} declares XML entities, which can expand without bound")
+    require_count(text.count("<") - text.count("</"), MAX_ELEMENTS, "elements", source.name)
+    try:
+        root = ElementTree.fromstring(text)
+    except (ElementTree.ParseError, ValueError) as error:
+        raise InputError(f"{source.name} is not well-formed XML: {error}") from None
+    level = [root]
+    for depth in range(MAX_NESTING + 2):
+        require_count(depth * bool(level), MAX_NESTING, "levels of nesting", source.name)
+        level = [child for element in level for child in element]
+    return root
 
 
 def _is_xacro(element: Element) -> bool:
@@ -62,15 +82,24 @@ def _expand(text: str, source: Path, arguments: Mapping[str, str]) -> str:
     import xacro
     from xacro import substitution_args
 
+    missing = []
+
     def find(package: str) -> str:  # xacro's own knows only sourced workspaces
-        return str(package_folder(package, source.parent))
+        for folder in package_folders(package, source.parent):
+            return str(folder)
+        missing.append(package)  # no matter if only a Gazebo plug-in or a visual needs it
+        return f"package://{package}"
 
     try:
         with patch.object(substitution_args, "_eval_find", find), redirect_stderr(io.StringIO()):
             xacro.init_stacks(str(source))
             document = xacro.parse(text)
             xacro.process_doc(document, mappings=dict(arguments))
+            return str(document.toxml())
     except Exception as error:  # xacro passes on whatever an expression raises
-        reason = " ".join(str(error).split())
-        raise InputError(f"xacro cannot expand {source.name}: {reason:.300}") from None
-    return str(document.toxml())
+        reason = " ".join(str(error).split())[:300]
+    if needed := [package for package in missing if f"/{package}" in reason]:
+        reason = not_installed(needed[0])
+    elif names := dict.fromkeys(re.findall(r"""(?:arg name=["']|\$\(arg )(\w+)""", text)):
+        reason += f". Its xacro_args include: {', '.join(list(names)[:12])}"
+    raise InputError(f"xacro cannot expand {source.name}: {reason}")

@@ -1,5 +1,7 @@
 """Choose the arm's joints and its last link, from an SRDF group or from the URDF's shape."""
 
+import re
+from itertools import product
 from xml.etree.ElementTree import Element
 
 from cmax_ros.arm.description.tree import Joint, Tree
@@ -8,11 +10,17 @@ from cmax_ros.files import unknown
 
 MAX_JOINTS = 12
 
+LinkPairs = frozenset[frozenset[str]]
+
 
 def select_arm(
     tree: Tree, srdf: Element | None, group: str | None, tool: str | None
 ) -> tuple[list[Joint], str]:
-    """Return the arm's joints, base first, and the link at its end."""
+    """Return the arm's joints, base first, and the link at its end.
+
+    Raises:
+        InputError: A name is unknown, or the joints are no serial arm that we can plan for.
+    """
     if tool is not None and tool not in tree.bodies:
         raise unknown("tool link", tool, tree.bodies)
     if srdf is None and group is not None:
@@ -23,14 +31,30 @@ def select_arm(
         tip = tool or _trunk_end(tree, tree.root)
         joints = [joint for joint in tree.path(tip) if joint.moves]
     _check_serial(tree, joints, tool or tip)
+    _check_linkages(tree, joints)
+    passive = {tag.get("name") for tag in ([] if srdf is None else srdf.iter("passive_joint"))}
+    for joint in joints:
+        if joint.name in passive:
+            raise InputError(
+                f"the SRDF calls {joint.name} passive, and every joint of an arm must be driven; "
+                "set group to one without it"
+            )
     return joints, tool or tip
 
 
-def disabled_pairs(srdf: Element | None) -> set[frozenset[str]]:
-    """Return the pairs of links whose collisions the SRDF switches off."""
-    tags = [] if srdf is None else srdf.findall("disable_collisions")
-    pairs = {frozenset((tag.get("link1", ""), tag.get("link2", ""))) for tag in tags}
-    return {pair for pair in pairs if len(pair) == 2}
+def collision_pairs(tree: Tree, srdf: Element | None) -> tuple[LinkPairs, LinkPairs]:
+    """Return the pairs of links whose collisions the SRDF switches off, and those it insists on."""
+    if srdf is None:
+        return frozenset(), frozenset()
+
+    def listed(tag: str) -> set[frozenset[str]]:
+        return {frozenset((e.get("link1", ""), e.get("link2", ""))) for e in srdf.findall(tag)}
+
+    exempt = {tag.get("link", "") for tag in srdf.findall("disable_default_collisions")}
+    by_default = {frozenset(pair) for pair in product(exempt & set(tree.bodies), tree.bodies)}
+    enabled = listed("enable_collisions") - listed("disable_collisions")  # MoveIt's order
+    disabled = (by_default - enabled) | listed("disable_collisions")
+    return frozenset(pair for pair in disabled if len(pair) == 2), frozenset(enabled)
 
 
 def _from_group(
@@ -39,23 +63,41 @@ def _from_group(
     groups = {each.get("name", ""): each for each in srdf.findall("group")}
     if name is not None and name not in groups:
         raise unknown("group", name, groups)
-    members = {each: _members(tree, groups, each) for each in ([name] if name else groups)}
+    members = {each: _members(tree, groups, each) for each in (groups if name is None else [name])}
     # A group that includes the hand stops at the wrist.
-    arms = {each: _arm_part(tree, joints) for each, joints in members.items()}
+    arms = {each: _arm_part(tree, joints, tool) for each, joints in members.items()}
     if tool is not None and name is None:
         arms = {
             each: arm for each, arm in arms.items() if arm and {*arm} <= {*tree.path(tool)}
         } or arms
     name = max(arms, key=lambda each: (len(arms[each]), -len(members[each])))
     arm = arms[name]
+    for each in arms:  # a group that has lost its joints may have been the arm
+        if len(arm) < 3 and not members[each]:
+            _check_names(tree, groups[each])
     if not arm:
         raise InputError(f"group '{name}' is no serial arm; the groups are: {', '.join(groups)}")
     if any(len(other) == len(arm) and other != arm for other in arms.values()):
         raise InputError(f"the SRDF has several arms; set group to one of: {', '.join(groups)}")
     named = [each.get("tip_link") for each in groups[name].findall("chain")]
     named += [each.get("parent_link") for each in srdf.findall("end_effector")]
+    named += [joint.child for joint in reversed(tree.path(_trunk_end(tree, arm[-1].child)))]
     rigid = rigid_links(tree, arm[-1].child)
-    return arm, next((link for link in named if link in rigid), _trunk_end(tree, arm[-1].child))
+    return arm, next(link for link in named if link is not None and link in rigid)
+
+
+def _check_names(tree: Tree, group: Element) -> None:
+    for member in group:
+        known = tree.joints if member.tag == "joint" else tree.bodies
+        keys = {"joint": ["name"], "link": ["name"], "chain": ["base_link", "tip_link"]}
+        for key in keys.get(member.tag, []):
+            if member.get(key) not in known:
+                kind = "joint" if member.tag == "joint" else "link"
+                raise InputError(
+                    f"the SRDF's group '{group.get('name')}' names {kind} '{member.get(key)}', "
+                    f"which the URDF lacks; set robot.srdf to this robot's own, or use "
+                    f"robot: {{urdf: ...}} without one. Its {kind}s are: {', '.join(known)}"
+                )
 
 
 def rigid_links(tree: Tree, link: str) -> list[str]:
@@ -83,32 +125,44 @@ def _members(tree: Tree, groups: dict[str, Element], name: str) -> list[Joint]:
     return [joint for joint in tree.joints.values() if joint.moves and joint.name in names]
 
 
-def _arm_part(tree: Tree, joints: list[Joint]) -> list[Joint]:
+def _arm_part(tree: Tree, joints: list[Joint], tool: str | None) -> list[Joint]:
     trunk = tree.path(_trunk_end(tree, joints[0].parent, joints)) if joints else []
+    trunk += tree.path(tool) if tool else []
     return [joint for joint in joints if joint in trunk]
 
 
 def _trunk_end(tree: Tree, link: str, within: list[Joint] | None = None) -> str:
-    """Follow the tree from `link` until it forks into fingers, or ends."""
+    """Follow the tree from `link` until it forks into fingers, comes to a jaw, or ends."""
+    children: dict[str, list[Joint]] = {name: [] for name in tree.bodies}
+    depth: dict[Joint, int] = {}  # the most moving joints on one way down
+    for joint in reversed(list(tree.joints.values())):
+        depth[joint] = joint.moves + max((depth[j] for j in children[joint.child]), default=0)
+        children[joint.parent].insert(0, joint)
 
-    def depth(joint: Joint) -> int:  # the most moving joints on one way down
-        return joint.moves + max(map(depth, children(joint.child)), default=0)
-
-    def children(parent: str) -> list[Joint]:
-        return [joint for joint in tree.joints.values() if joint.parent == parent]
-
-    while branches := children(link):
-        moving = [joint for joint in branches if depth(joint)]
+    while branches := children[link]:
+        moving = [joint for joint in branches if depth[joint]]
         if len(moving) > 1:  # fingers, unless one way down is a whole arm
-            long = [joint for joint in moving if depth(joint) > 2]
+            long = [joint for joint in moving if depth[joint] > 2]
             moving = [j for j in long if not within or within[-1].child in tree.below(j.child)]
             if len(moving) != 1:
                 break
-        ranks = [_tool_rank(tree, joint) for joint in branches]
-        if not moving and ranks.count(max(ranks)) > 1:  # fingers that the URDF holds still
+        if moving and depth[moving[0]] <= 2 and _is_jaw(moving[0]):
             break
-        link = (moving[0] if moving else branches[ranks.index(max(ranks))]).child
+        if not moving:
+            ranks = [_tool_rank(tree, joint) for joint in branches]
+            if ranks.count(max(ranks)) > 1:  # fingers that the URDF holds still
+                break
+            moving = [branches[ranks.index(max(ranks))]]
+        link = moving[0].child
     return link
+
+
+def _is_jaw(joint: Joint) -> bool:
+    """One moving jaw is shaped like one more joint of the arm, so only its name can tell."""
+    grips = re.search("gripper|finger|jaw|claw", joint.name, re.I)
+    grips = grips or re.search("finger|jaw", joint.child, re.I)
+    turns = re.search("wrist|roll|pitch|yaw|rot|base|_to_", joint.name, re.I)
+    return bool(joint.moves and grips and not turns)
 
 
 def _tool_rank(tree: Tree, joint: Joint) -> tuple[bool, int]:
@@ -129,9 +183,36 @@ def _check_serial(tree: Tree, joints: list[Joint], tool: str) -> None:
             f"choose from: {', '.join(rigid)}"
         )
     names = {joint.name for joint in joints}
-    for joint in tree.path(tool):
-        if joint.mimic and (joint.name in names or joint.mimic.leader in names):
+    path = tree.path(tool)
+    for joint in path[path.index(joints[0]) :]:
+        if joint.kind in ("floating", "planar"):
+            raise InputError(
+                f"joint {joint.name} is {joint.kind}, and lies within the arm; "
+                "an arm's joints are revolute, continuous, prismatic or fixed"
+            )
+    for joint in path:
+        if joint.mimic and (joint.name in names or _driver(tree, joint).name in names):
             raise InputError(
                 f"joint {joint.name} mimics {joint.mimic.leader} between the base and the tool; "
                 "an arm's own joints must be independent"
             )
+
+
+def _check_linkages(tree: Tree, arm: list[Joint]) -> None:
+    """Refuse a solid that moves with an arm joint but off the chain, where no checker follows."""
+    for joint in tree.joints.values():
+        if joint.moves and joint.mimic and (driver := _driver(tree, joint)) in arm:
+            solid = [link for link in tree.below(joint.child) if tree.bodies[link].shapes]
+            if solid and joint.mimic.multiplier != 0:
+                raise InputError(
+                    f"link {solid[0]} is a side linkage: joint {joint.name} mimics the arm's "
+                    f"{driver.name}, and its collisions cannot be checked as it moves. Make "
+                    f"{joint.name} fixed, with a <collision> shape that covers its whole sweep"
+                )
+
+
+def _driver(tree: Tree, joint: Joint) -> Joint:
+    """Return the joint that `joint` follows in the end."""
+    while joint.mimic:
+        joint = tree.joints[joint.mimic.leader]
+    return joint

@@ -50,7 +50,8 @@ def load_body(client: int, robot: Robot, self_collision: bool = False) -> RobotB
     flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_IGNORE_VISUAL_SHAPES
     flags |= pybullet.URDF_USE_SELF_COLLISION * self_collision
     body = pybullet.loadURDF(str(path), useFixedBase=True, flags=flags, physicsClientId=client)
-    joints, links = {}, {robot.base: -1}
+    joints = {}
+    links = {robot.base: -1}
     for index in range(pybullet.getNumJoints(body, physicsClientId=client)):
         info = pybullet.getJointInfo(body, index, physicsClientId=client)
         joints[info[1].decode()] = links[info[12].decode()] = index

@@ -72,7 +72,8 @@ class BulletModel(ExactModel):
     ) -> Iterator[tuple[str, str] | None]:
         if len(self._bodies) > _MAX_BODIES:
             pybullet.resetSimulation(physicsClientId=self._client)
-            self._body, self._bodies = load_body(self._client, self._robot), {}
+            self._body = load_body(self._client, self._robot)
+            self._bodies = {}
         if held and held not in self._parts:
             shape = replace(held.at(self._robot.chain.tool), name=PART)
             self._parts[held] = self._carried(len(self._body.arm) - 1, [shape])
@@ -87,20 +88,28 @@ class BulletModel(ExactModel):
             yield next(filter(None, hits), None)
 
     def _pairs(self, part: Solid | None, touching: bool, scene: list[Solid], own: bool) -> Pairs:
-        """Pair all that moves with `scene` and, if `own`, with the arm itself."""
+        """Pair all that moves with `scene` and, if `own`, with the arm itself.
+
+        Padding counts only against the model's `own` scene: the hand must reach its part.
+        """
+        padding = {
+            link: self._robot.tree.bodies[name].padding for name, link in self._links.items()
+        }
         arm = [*self._links.values(), *([part] if part else [])]
         pairs = [
-            (i, len(arm) + j, RESTING * (touching and solid is part))
+            (i, len(arm) + j, RESTING * (touching and solid is part) - own * padding.get(solid, 0))
             for i, solid in enumerate(arm)
             if solid.frame >= 0
             for j in range(len(scene))
         ]
         for i, j in combinations(range(len(arm) * own), 2):
             i, j = (j, i) if arm[i].frame < arm[j].frame else (i, j)
-            one, other = arm[i].shape.name, arm[j].shape.name
+            one = arm[i].shape.name
+            other = arm[j].shape.name
             touches = arm[i] is part and other in self._robot.touch_links
+            rests = touching and arm[i] is part and arm[j].frame < 0  # a table may be a link
             if arm[i].frame != arm[j].frame and not touches:
-                pairs += [] if {one, other} in self._robot.disabled else [(i, j, 0.0)]
+                pairs += [] if {one, other} in self._robot.disabled else [(i, j, RESTING * rests)]
         return Pairs(arm + scene, pairs)
 
     def _advance(
@@ -108,12 +117,14 @@ class BulletModel(ExactModel):
     ) -> tuple[str, str] | None:
         speeds = pairs.speeds(self._frames(start), end - start, self._robot.prismatic)
         due = np.zeros(len(speeds))  # the share of the edge up to which each pair is clear
-        waiting, share = np.arange(len(speeds)), 0.0
+        waiting = np.arange(len(speeds))
+        share = 0.0
         while len(waiting):
             q = start + share * (end - start)
             frames = self._frames(q)
             rows = waiting[(due[waiting] - share) * speeds[waiting] < _SOON]
-            gaps = pairs.lower_bounds(frames, rows)
+            padding = np.maximum(-pairs.slack[rows], 0.0)
+            gaps = pairs.lower_bounds(frames, rows) - padding
             near = np.flatnonzero(
                 gaps < np.minimum(_HORIZON / 2, (1 - share) * speeds[rows] + 1e-9)
             )
@@ -121,8 +132,9 @@ class BulletModel(ExactModel):
                 self.pose(q)
                 self._hold(part, frames[-2] @ self._robot.chain.tool)
             for k, row in zip(near, rows[near], strict=True):
-                one, other = pairs.solids[pairs.first[row]], pairs.solids[pairs.second[row]]
-                gaps[k] = self._gap(one, other, _HORIZON) + pairs.slack[row]
+                one = pairs.solids[pairs.first[row]]
+                other = pairs.solids[pairs.second[row]]
+                gaps[k] = self._gap(one, other, _HORIZON + padding[k]) + pairs.slack[row]
                 if gaps[k] < 0:
                     return one.shape.name, other.shape.name
             due[rows] = share + gaps / speeds[rows]
@@ -141,7 +153,8 @@ class BulletModel(ExactModel):
             )
 
     def _gap(self, one: Solid, other: Solid, horizon: float) -> float:
-        (a, link_a), (b, link_b) = self._locate(one), self._locate(other)
+        a, link_a = self._locate(one)
+        b, link_b = self._locate(other)
         points = pybullet.getClosestPoints(
             a, b, horizon, link_a, link_b, physicsClientId=self._client
         )

@@ -31,13 +31,14 @@ class Pairs:
         self.solids = solids
         table = np.reshape(pairs, (-1, 3))
         self.first, self.second = table[:, :2].T.astype(int)
-        self.slack = table[:, 2]  # m of overlap that is allowed
+        self.slack = table[:, 2]  # m of overlap that is allowed; padding makes it negative
         self._moving = self.first.max(initial=0) + 1  # the arm's solids come first
         self._levers = np.array([solid.levers for solid in solids])
         self._between = self._levers[self.second] == 0  # joints that carry both add nothing
         low = np.array([solid.points.min(axis=0) for solid in solids])
         high = np.array([solid.points.max(axis=0) for solid in solids])
-        self._centres, self._halves = (low + high) / 2, (high - low) / 2
+        self._centres = (low + high) / 2
+        self._halves = (high - low) / 2
         self._radii = np.linalg.norm(self._halves, axis=1)
         self._frames = np.array([solid.frame for solid in solids])
 
@@ -47,7 +48,8 @@ class Pairs:
         A solid's lever about a joint is its distance from that axis at the start, plus all that
         the later joints can move it.
         """
-        levers, step = self._levers[: self._moving], np.abs(step)
+        levers = self._levers[: self._moving]
+        step = np.abs(step)
         later = np.cumsum((levers * step)[:, ::-1], axis=1)[:, ::-1] - levers * step
         arms = self._balls(frames)[:, None] - frames[:-1, :3, 3]
         along = np.einsum("sji,ji->sj", arms, frames[:-1, :3, 2])
@@ -58,7 +60,8 @@ class Pairs:
 
     def lower_bounds(self, frames: Array, rows: NDArray[np.intp]) -> Array:
         """Return the distance from a ball around each first solid to a box around the second."""
-        first, second = self.first[rows], self.second[rows]
+        first = self.first[rows]
+        second = self.second[rows]
         other = frames[self._frames[second], :3]
         local = np.einsum("kji,kj->ki", other[..., :3], self._balls(frames)[first] - other[..., 3])
         outside = np.maximum(np.abs(local - self._centres[second]) - self._halves[second], 0.0)

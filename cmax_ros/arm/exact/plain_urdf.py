@@ -23,7 +23,8 @@ def plain_urdf(robot: Robot, scheme: str = "") -> Path:
 
     `scheme` goes before each mesh's path.
     """
-    root, tree = Element("robot", name="robot"), robot.tree
+    root = Element("robot", name="robot")
+    tree = robot.tree
     idle = {
         joint.child
         for joint in tree.joints.values()
@@ -56,7 +57,8 @@ def _add_inertial(link: Element, body: Body, mass: float) -> None:
         moments = np.full(3, mass * _TOKEN_GYRATION**2)
     moments[0] = max(moments[0], 1.001 * (moments[2] - moments[1]))  # as in any real solid
     frame = np.eye(4)
-    frame[:3, :3], frame[:3, 3] = axes * np.linalg.det(axes), body.centre
+    frame[:3, :3] = axes * np.linalg.det(axes)
+    frame[:3, 3] = body.centre
     inertial = SubElement(link, "inertial")
     _add_origin(inertial, frame)
     SubElement(inertial, "mass", value=str(mass))

@@ -32,6 +32,12 @@ def areas(triangles: Array) -> Array:
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 
+def volume(mesh: Mesh) -> float:
+    """Return the volume in m³ of a closed mesh."""
+    triangles = mesh[0][mesh[1]]
+    return float(np.sum(areas(triangles) * (triangles[:, 0] - mesh[0][0])) / 3)
+
+
 def _thinned(points: Array) -> ConvexHull:
     """Grow a hull from the extremes, adding for each face the point farthest above it."""
     tolerance = HULL_TOLERANCE * np.linalg.norm(np.ptp(points, axis=0))
@@ -42,7 +48,8 @@ def _thinned(points: Array) -> ConvexHull:
             heights = batch @ solid.equations[:, :3].T
             heights += solid.equations[:, 3]
             outside = heights.max(axis=1) > tolerance
-            batch, heights = batch[outside], heights[outside]
+            batch = batch[outside]
+            heights = heights[outside]
             if len(batch):
                 farthest = heights.argmax(axis=0)[heights.max(axis=0) > tolerance]
                 solid = _solid(np.vstack([solid.points[solid.vertices], batch[farthest]]))

@@ -25,19 +25,22 @@ class _Piece:
     excess: float  # m that its hull reaches beyond the mesh
 
 
-def decompose(vertices: Array, faces: NDArray[np.int64]) -> list[Mesh]:
-    """Return at most MAX_PIECES convex pieces."""
+def decompose(
+    vertices: Array, faces: NDArray[np.int64], tolerance: float = TOLERANCE, most: int = MAX_PIECES
+) -> list[Mesh]:
+    """Return at most `most` convex pieces; fewer once none reaches `tolerance` m beyond."""
     mesh = trimesh.Trimesh(vertices, faces)  # joins the copies of a vertex that STL makes
     surface = _Surface(mesh)
     bodies = trimesh.graph.connected_component_labels(mesh.edges, len(mesh.vertices))
-    labels = bodies[mesh.faces[:, 0]] * (bodies.max() < MAX_PIECES // 2)
+    labels = bodies[mesh.faces[:, 0]] * (bodies.max() < most // 2)
     pieces = [surface.piece(surface.triangles[labels == label]) for label in np.unique(labels)]
-    while len(pieces) < MAX_PIECES:
+    while len(pieces) < most:
         worst = max(pieces, key=lambda piece: piece.excess)
-        if worst.excess <= TOLERANCE:
+        if worst.excess <= tolerance:
             break
         pieces.remove(worst)
-        pieces += map(surface.piece, _cut(worst.triangles, surface.closed))
+        halves = [half for half in _cut(worst.triangles, surface.closed) if len(half)]
+        pieces += map(surface.piece, halves) if len(halves) > 1 else [_Piece(halves[0], 0.0)]
     return [hull(piece.triangles.reshape(-1, 3)) for piece in pieces]
 
 
@@ -68,7 +71,8 @@ class _Surface:
 
 def _sample(triangles: Array, count: int) -> tuple[Array, Array]:
     """Return points spread evenly over `triangles`, and the normal at each."""
-    random, vectors = np.random.default_rng(0), areas(triangles)
+    random = np.random.default_rng(0)
+    vectors = areas(triangles)
     sizes = np.linalg.norm(vectors, axis=1) + 1e-18
     chosen = random.choice(len(sizes), count, p=sizes / sizes.sum())
     points = np.einsum("ki,kij->kj", random.dirichlet(np.ones(3), count), triangles[chosen])
@@ -98,13 +102,15 @@ def _split(triangles: Array, heights: Array) -> list[Array]:
     """Split at height zero. Triangles on the plane go below, with the solid they bound."""
     below = heights.max(axis=1) < _FLAT
     above = ~below & (heights.min(axis=1) > -_FLAT)
-    crossing, heights = triangles[~below & ~above], heights[~below & ~above]
+    crossing = triangles[~below & ~above]
+    heights = heights[~below & ~above]
     up = heights > 0
     lone_up = up.sum(axis=1) == 1  # one corner is alone on its side; it is put first
     order = (np.argmax(up == lone_up[:, None], axis=1)[:, None] + np.arange(3)) % 3
     a, b, c = np.take_along_axis(crossing, order[:, :, None], axis=1).transpose(1, 0, 2)
     ha, hb, hc = np.take_along_axis(heights, order, axis=1).T[:, :, None]
-    ab, ac = a + (b - a) * ha / (ha - hb), a + (c - a) * ha / (ha - hc)
+    ab = a + (b - a) * ha / (ha - hb)
+    ac = a + (c - a) * ha / (ha - hc)
     tip, one, other = (np.stack(each, axis=1) for each in ((a, ab, ac), (ab, b, c), (ab, c, ac)))
     return [
         np.vstack([triangles[whole], tip[lone], one[~lone], other[~lone]])

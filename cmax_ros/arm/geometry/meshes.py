@@ -2,27 +2,35 @@
 
 import functools
 import io
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from cmax_ros.arm.geometry.convex import Mesh, areas, hull
+from cmax_ros.arm.geometry.convex import Mesh, areas, hull, volume
 from cmax_ros.arm.geometry.poses import carry
 from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arrays import Array
 from cmax_ros.errors import InputError
-from cmax_ros.files import require_file
+from cmax_ros.files import TooLargeError, require_file
 from cmax_ros.stored import digest, stored
 
-FORMATS = (".stl", ".obj", ".dae", ".ply", ".glb")
+FORMATS = (".stl", ".obj", ".dae", ".ply", ".glb", ".gltf")
 MAX_MESH_BYTES = 200_000_000
-_VERSION = 2  # of the cached pieces
+MAX_EXTENT = 50.0  # m; a larger mesh is in millimetres
+WORTH_CUTTING = 0.85  # share of its hull's volume that a link's pieces must come under
+_VERSION = 3  # of the cached pieces
 _SIDES = 48  # of the prism around a cylinder
 
 
 def hulls(shape: Shape) -> list[Mesh]:
-    """Return convex pieces that together cover `shape`, posed. A bin keeps its hollow."""
+    """Return convex pieces that together cover `shape`, posed. A bin keeps its hollow.
+
+    Raises:
+        InputError: Its mesh is damaged, or too large to be in metres.
+    """
     if shape.mesh is None:
         return [triangles(shape)]
     pieces = _pieces(shape.mesh, _stamp(shape.mesh), tuple(shape.size.tolist()))
@@ -36,19 +44,38 @@ def triangles(shape: Shape) -> Mesh:
     return carry(shape.pose, vertices * shape.size), faces[:, ::-1] if mirrored else faces
 
 
-def convex(shape: Shape) -> Shape:
-    """Return `shape` with its mesh, if it has one, replaced by the convex hull."""
+def convex_shapes(shape: Shape, tolerance: float, most: int) -> list[Shape]:
+    """Return `shape` as convex shapes, each with a file of its own. Raises as `hulls` does.
+
+    A mesh becomes its hull or, where that is much larger than the mesh, up to `most` pieces that
+    aim to reach no more than `tolerance` m beyond it.
+    """
     if shape.mesh is None:
-        return shape
+        return [shape]
     source = shape.mesh
-    name = digest(_VERSION, _stamp(source), shape.size.tolist()) + ".hull.obj"
-    path = stored("meshes", name, lambda: _obj(hull(_read(source)[0] * shape.size)))
-    return replace(shape, mesh=path, size=np.ones(3))
+
+    def compute() -> list[Mesh]:
+        from cmax_ros.arm.geometry.decomposition import decompose
+
+        vertices, faces = _scaled(source, shape.size)
+        whole = hull(vertices)
+        pieces = decompose(vertices, faces, tolerance, most)
+        return pieces if sum(map(volume, pieces)) < WORTH_CUTTING * volume(whole) else [whole]
+
+    pieces = _archived((_stamp(source), shape.size.tolist(), tolerance, most), compute)
+    return [replace(shape, mesh=mesh_file(each, ".hull.obj"), size=np.ones(3)) for each in pieces]
 
 
-def mesh_file(mesh: Mesh) -> Path:
+def is_empty(path: Path) -> bool:
+    """Return whether `path` is the STL of no triangles that SolidWorks writes for a bare frame."""
+    size = path.stat().st_size
+    return path.suffix.lower() == ".stl" and size in (80, 84) and not any(path.read_bytes()[80:])
+
+
+def mesh_file(mesh: Mesh, suffix: str = ".obj") -> Path:
     """Return a file holding `mesh`, for triangles that did not come from one."""
-    return stored("meshes", digest(*(each.tobytes() for each in mesh)) + ".obj", lambda: _obj(mesh))
+    name = digest(*(each.tobytes() for each in mesh)) + suffix
+    return stored("meshes", name, lambda: _obj(mesh))
 
 
 def _obj(mesh: Mesh) -> bytes:
@@ -66,19 +93,37 @@ def _stamp(path: Path) -> tuple[str, int, int]:
 
 @functools.lru_cache(maxsize=512)
 def _pieces(path: Path, stamp: object, scale: tuple[float, ...]) -> list[Mesh]:
-    def compute() -> bytes:
+    def compute() -> list[Mesh]:
         from cmax_ros.arm.geometry.decomposition import decompose
 
-        vertices, faces = _read(path)
-        vertices = vertices * scale
-        pieces = [hull(vertices)] if path.match("*.hull.obj") else decompose(vertices, faces)
+        vertices, faces = _scaled(path, np.array(scale))
+        return [hull(vertices)] if path.match("*.hull.obj") else decompose(vertices, faces)
+
+    return _archived((stamp, scale), compute)
+
+
+def _archived(key: object, compute: Callable[[], list[Mesh]]) -> list[Mesh]:
+    def packed() -> bytes:
         archive = io.BytesIO()
-        np.savez(archive, *(array for piece in pieces for array in piece))
+        np.savez(archive, *(array for piece in compute() for array in piece))
         return archive.getvalue()
 
-    with np.load(stored("meshes", digest(_VERSION, stamp, scale) + ".npz", compute)) as archive:
+    with np.load(stored("meshes", digest(_VERSION, key) + ".npz", packed)) as archive:
         arrays = list(archive.values())
     return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+def _scaled(path: Path, scale: Array) -> Mesh:
+    vertices, faces = _read(path)
+    vertices = vertices * scale
+    extent = np.ptp(vertices, axis=0).max()
+    if extent > MAX_EXTENT or np.abs(vertices).max() > 20 * MAX_EXTENT:
+        extent = max(extent, np.abs(vertices).max())
+        message = f"mesh {path} spans {extent:.0f} m; if it is in millimetres, scale it by 0.001"
+        raise TooLargeError(message, extent, MAX_EXTENT)
+    if extent < 1e-5:
+        raise InputError(f"mesh {path} spans only {extent:g} m; check its scale")
+    return vertices, faces[:, ::-1] if np.prod(scale) < 0 else faces
 
 
 def _read(path: Path) -> Mesh:
@@ -98,9 +143,15 @@ def _read(path: Path) -> Mesh:
         mesh = scene.to_mesh()
     except Exception as error:  # each format's reader has its own kinds
         raise InputError(f"mesh {path} is damaged: {error}") from None
-    if len(mesh.faces) == 0 or not np.isfinite(mesh.vertices).all():
-        raise InputError(f"mesh {path} holds no usable triangles")
+    faces = np.asarray(mesh.faces)
+    if len(faces) == 0 or faces.max() >= len(mesh.vertices) or not np.isfinite(mesh.vertices).all():
+        hint = "; it is a Git LFS pointer: run `git lfs pull`" if _is_pointer(path) else ""
+        raise InputError(f"mesh {path} holds no usable triangles{hint}")
     return np.array(mesh.vertices, dtype=float), np.array(mesh.faces, dtype=np.int64)
+
+
+def _is_pointer(path: Path) -> bool:
+    return path.stat().st_size < 1000 and path.read_bytes().startswith(b"version https://git-lfs")
 
 
 @functools.cache
@@ -117,6 +168,7 @@ def _unit(kind: str) -> Mesh:
     rings = np.sqrt(1 - heights**2)
     points = np.column_stack([rings * np.cos(angles), rings * np.sin(angles), heights])
     vertices, faces = hull(points)
-    normals, a = areas(vertices[faces]), vertices[faces[:, 0]]
+    normals = areas(vertices[faces])
+    a = vertices[faces[:, 0]]
     inradius = np.min(np.sum(normals * a, axis=1) / np.linalg.norm(normals, axis=1))
     return vertices * 0.5 / inradius, faces

@@ -21,7 +21,8 @@ def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Pose:
 def from_rotation(position: ArrayLike, rotation: ArrayLike) -> Pose:
     """Return a pose from a rotation matrix."""
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation, position
+    pose[:3, :3] = rotation
+    pose[:3, 3] = position
     return pose
 
 

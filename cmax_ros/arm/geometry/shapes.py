@@ -7,6 +7,20 @@ from typing import Literal
 import numpy as np
 
 from cmax_ros.arrays import Array, Pose
+from cmax_ros.files import TooLargeError
+
+THINNEST = 1e-4  # m given to a solid that is flat
+THICKEST = 10.0  # m across a solid's shortest side
+LONGEST = 1000.0  # m
+
+
+def require_metres(extents: Array) -> None:
+    """Raise TooLargeError if a solid with these full lengths is plainly in millimetres."""
+    for size, limit in ((extents.min(), THICKEST), (extents.max(), LONGEST)):
+        if size > limit:
+            lengths = " by ".join(f"{each:g}" for each in extents)
+            message = f"it measures {lengths} m; lengths are in metres, not millimetres"
+            raise TooLargeError(message, size, limit)
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,6 +66,11 @@ class Robot:
         return np.isinf(self.lower)
 
     @cached_property
+    def rated(self) -> NDArray[np.bool_]:
+        """The joints whose `effort` is known. On the others it is too large to matter."""
+        return np.array([self.tree.joints[name].effort > 0 for name in self.joint_names])
+
+    @cached_property
     def fingerprint(self) -> str:
         """The same for arms whose joint values mean the same, whatever their tool or meshes."""
         origins = self.chain.origins.round(4) + 0.0

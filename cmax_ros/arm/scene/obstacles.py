@@ -1,38 +1,55 @@
 """Obstacles, as a scenario lists them or as MoveIt saves them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from cmax_ros.arm.description.packages import resolve
 from cmax_ros.arm.geometry.meshes import hulls
 from cmax_ros.arm.geometry.poses import from_quaternion, from_rpy
-from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Shape, require_metres
 from cmax_ros.arm.scene.dot_scene import read_dot_scene
-from cmax_ros.arm.scene.planning_scene import scene_shapes
+from cmax_ros.arm.scene.messages import MAX_OBSTACLES
+from cmax_ros.arm.scene.planning_scene import Scene, read_scene
 from cmax_ros.arrays import Array, Pose
-from cmax_ros.errors import InputError
-from cmax_ros.files import Number, Positive, Strict, parse, read_yaml
+from cmax_ros.files import Number, Positive, Strict, about, parse, read_yaml, require_count
 
-MAX_OBSTACLES = 2000
-MAX_LENGTH = 1000.0  # m
+MAX_DISTANCE = 100.0  # m from the origin, along each axis
+LONGEST_LISTS = dict.fromkeys(("obstacles", "hidden_obstacles", "collision_objects"), MAX_OBSTACLES)
 
-Coordinate = Annotated[Number, Field(ge=-MAX_LENGTH, le=MAX_LENGTH)]
-Length = Annotated[Positive, Field(le=MAX_LENGTH)]
-Point = Annotated[list[Coordinate], Field(min_length=3, max_length=3)]
-Extents = Annotated[list[Length], Field(min_length=3, max_length=3)]
+
+def _metres(value: float) -> float:
+    if abs(value) > MAX_DISTANCE:
+        raise ValueError(f"{value:g} is over {MAX_DISTANCE:g}; lengths are in metres")
+    return value
+
+
+def _radians(value: float) -> float:
+    if abs(value) > 4 * np.pi:
+        raise ValueError(f"angles are in radians; {value:g}° is {np.radians(value):.4f}")
+    return value
+
+
+Angle = Annotated[Number, AfterValidator(_radians)]
+Point = Annotated[
+    list[Annotated[Number, AfterValidator(_metres)]], Field(min_length=3, max_length=3)
+]
+Extents = Annotated[list[Positive], Field(min_length=3, max_length=3)]
+_Quaternion = Annotated[
+    list[Annotated[Number, Field(ge=-2, le=2)]], Field(min_length=4, max_length=4)
+]
 
 
 class Placement(Strict):
     """A position, and at most one of three ways to give an orientation."""
 
     position: Point = Field(default=[0.0, 0.0, 0.0])
-    yaw: Number | None = None
-    rpy: Point | None = None
-    orientation: Annotated[list[Coordinate], Field(min_length=4, max_length=4)] | None = None
+    yaw: Angle | None = None
+    rpy: Annotated[list[Angle], Field(min_length=3, max_length=3)] | None = None
+    orientation: _Quaternion | None = None
 
     @model_validator(mode="after")
     def _one_orientation(self) -> "Placement":
@@ -44,6 +61,7 @@ class Placement(Strict):
 
     @property
     def pose(self) -> Pose:
+        """The placement as a transform."""
         if self.orientation:
             return from_quaternion(self.position, self.orientation)
         return from_rpy(self.position, self.rpy or (0.0, 0.0, self.yaw or 0.0))
@@ -56,14 +74,16 @@ class Obstacle(Placement):
     type: Literal["box", "cylinder", "sphere", "mesh"] = "box"
     position: Point
     size: Extents | None = None
-    radius: Length | None = None
-    height: Length | None = None
+    radius: Positive | None = None
+    height: Positive | None = None
     mesh: str | None = None
     scale: Extents | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _shorthands(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("type"), str):
+            data = {**data, "type": data["type"].strip().lower()}
         if isinstance(data, dict) and "mesh" in data:
             scale = data.get("scale", 1)
             return {"type": "mesh", **data, "scale": scale if type(scale) is list else [scale] * 3}
@@ -87,6 +107,7 @@ class Obstacle(Placement):
 
     @property
     def extents(self) -> Array:
+        """Its full lengths in m; for a mesh, its scale factors."""
         width = 2 * (self.radius or 0.0)
         return np.array(self.size or self.scale or [width, width, self.height or width])
 
@@ -94,31 +115,40 @@ class Obstacle(Placement):
 def parse_obstacles(
     entries: Sequence[Any], folder: Path, source: str = "obstacles"
 ) -> tuple[Shape, ...]:
-    """Return the shapes of a scenario's list of obstacles. Meshes are relative to `folder`."""
-    _check_count(len(entries), source)
+    """Return the shapes of a scenario's list of obstacles, or raise InputError.
+
+    Meshes are relative to `folder`.
+    """
+    require_count(len(entries), MAX_OBSTACLES, "entries", source)
     shapes = []
     for index, entry in enumerate(entries):
-        spec = parse(Obstacle, entry, f"{source}[{index}]")
-        mesh = resolve(spec.mesh, folder) if spec.mesh else None
+        where = f"{source}[{index}]"
+        spec = parse(Obstacle, entry, where)
+        with about(f"{where} ({spec.name})" if spec.name else where):
+            mesh = resolve(spec.mesh, folder) if spec.mesh else None
+            if mesh is None:
+                require_metres(spec.extents)
         name = spec.name or f"{spec.type} {index + 1}"
         shapes.append(Shape(name, spec.type, spec.extents, spec.pose, mesh))
-        if mesh:
-            hulls(shapes[-1])  # a damaged mesh is refused now, not once the arm is moving
+    open_meshes(shapes)
     return tuple(shapes)
 
 
-def load_scene(path: Path | str, frames: dict[str, Pose] | None = None) -> tuple[Shape, ...]:
-    """Return the shapes in MoveIt's planning-scene YAML or `.scene` file.
-
-    `frames` are those that objects may be given in; without it, each is taken for the base.
-    """
-    path = Path(path)
-    scene = read_dot_scene(path) if path.suffix.lower() == ".scene" else read_yaml(path)
-    shapes = scene_shapes(scene, path, frames)
-    _check_count(len(shapes), str(path))
-    return shapes
+def open_meshes(shapes: Iterable[Shape]) -> None:
+    """Cut each mesh into pieces, so that a damaged one raises InputError before anything moves."""
+    for shape in shapes:
+        if shape.mesh:
+            with about(f"obstacle '{shape.name}'"):
+                hulls(shape)
 
 
-def _check_count(count: int, source: str) -> None:
-    if count > MAX_OBSTACLES:
-        raise InputError(f"{source} has {count} obstacles; the limit is {MAX_OBSTACLES}")
+def read_scene_file(path: Path, frames: Mapping[str, Pose] | None = None) -> Scene:
+    """Read MoveIt's planning-scene YAML or `.scene` file, as `read_scene` reads a message."""
+    dotted = path.suffix.lower() == ".scene"
+    content = read_dot_scene(path) if dotted else read_yaml(path, LONGEST_LISTS)
+    return read_scene(content, path, frames)
+
+
+def load_scene(path: Path | str, frames: Mapping[str, Pose] | None = None) -> tuple[Shape, ...]:
+    """Return only the obstacles of `read_scene_file`."""
+    return read_scene_file(Path(path), frames).obstacles
