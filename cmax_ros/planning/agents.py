@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from cmax_ros.errors import Failure, InputError, TaskError
+from cmax_ros.errors import Failure, InputError, OutOfRangeError, TaskError
 from cmax_ros.planning.choice import Arbiter, Decision, follow
 from cmax_ros.planning.estimators import QValues, Values
 from cmax_ros.planning.graph import Cancelled
@@ -78,7 +78,7 @@ class Agent:
         q: QValues | None = None,
     ) -> None:
         if not 1 <= expansions <= MAX_EXPANSIONS:
-            raise InputError(f"expansions must be from 1 to {MAX_EXPANSIONS}, not {expansions}")
+            raise OutOfRangeError("expansions", expansions, 1, MAX_EXPANSIONS)
         if not 0 < incorrect_cost < math.inf:
             raise InputError(f"incorrect_cost must be positive and finite, not {incorrect_cost}")
         self.model, self.expansions, self.q = model, int(expansions), q

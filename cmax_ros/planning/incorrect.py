@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from cmax_ros.errors import InputError
+from cmax_ros.planning.balls import Balls
 from cmax_ros.planning.model import Action, State
 
 REMEMBERED_STATES = 10_000  # answers kept for each action, until it gains a sphere
@@ -76,13 +76,14 @@ class Spheres(IncorrectSet):
         if action not in self._centres:
             return False
         if action not in self._indexes:
-            self._indexes[action] = self._index(KDTree(self._centres[action]))
+            balls = Balls.around(np.array(self._centres[action]), self.delta, self.norm)
+            self._indexes[action] = self._index(balls)
         return self._indexes[action](state)
 
-    def _index(self, tree: KDTree) -> Callable[[State], bool]:
+    def _index(self, balls: Balls) -> Callable[[State], bool]:
         @functools.lru_cache(REMEMBERED_STATES)
         def is_near(state: State) -> bool:
-            return bool(tree.query(self._vector(state), p=self.norm)[0] <= self.delta)
+            return balls.covers(self._vector(state))
 
         return is_near
 

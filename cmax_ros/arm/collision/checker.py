@@ -11,16 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.collision.kernels import edges, layout
-from cmax_ros.arm.collision.kernels.edges import move_is_free
 from cmax_ros.arm.collision.kernels.layout import FREE, Handle, per_joint, table
 from cmax_ros.arm.collision.tables.arm import arm_tables
 from cmax_ros.arm.collision.tables.scene import scene_tables
 from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arrays import Array, JointPath, Joints
-from cmax_ros.errors import InputError
-
-__all__ = ["Checker", "Upright", "move_is_free"]
+from cmax_ros.errors import InputError, JointCountError, OutOfRangeError
 
 PIN_TOLERANCE = 0.01  # rad; readings of a joint that stays put differ by less
 _LIMIT_TOLERANCE = 1e-6  # rad
@@ -61,7 +58,7 @@ class Checker:
 
     def __post_init__(self) -> None:
         if not 0 <= self.clearance <= 1:
-            raise InputError(f"clearance must be from 0 to 1 m, not {self.clearance}")
+            raise OutOfRangeError("clearance", self.clearance, 0, 1, "m")
         contents = {
             **arm_tables(self.robot, self.held, self.gripper_position),
             **scene_tables(tuple(self.obstacles), tuple(self.constraints.obstacles)),
@@ -105,7 +102,7 @@ class Checker:
         """Return `values` as the kernels need them; those read memory unchecked."""
         rows, count = np.array(values, float, order="C"), len(self.robot.joint_names)
         if rows.ndim != dimensions or rows.shape[-1] != count:
-            raise InputError(f"{count} joint values are needed, not an array of {rows.shape}")
+            raise JointCountError(self.robot.joint_names, rows.shape)
         return rows
 
     def _shoulder_is_safe(self, contents: dict[str, bytes]) -> bool:
@@ -138,7 +135,11 @@ class Checker:
             limits[:, joint] = value - PIN_TOLERANCE, value + PIN_TOLERANCE
         cone = (upright.direction, math.cos(upright.tolerance)) if upright else ()
         bounds = [(bound.payload, per_joint(bound.limits)) for bound in constraints.torque_bounds]
-        keep_outs = [(per_joint(k.centre), per_joint(1 / k.radii)) for k in constraints.keep_outs]
+        keep_outs = [
+            (per_joint(centre), radius)
+            for balls in constraints.keep_outs
+            for centre, radius in zip(balls.centres, balls.radii, strict=True)
+        ]
         return {
             "rules": layout.rule_table(self.clearance, self.robot.chain.tool, first_body, *cone),
             "limits": limits.T.tobytes(),

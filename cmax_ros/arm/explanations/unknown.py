@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmax_ros.arm.collision.constraints import Constraints, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import Array, JointPath
+from cmax_ros.arrays import JointPath
+from cmax_ros.planning.balls import Balls
 
 RADII = np.array([0.15, 0.4, 1.0, 3.0, 100.0])  # rad
 INTRUSION = 0.04  # rad; a success only this far inside does not rule a sphere out
@@ -35,39 +36,36 @@ class Unexplained(Hypothesis):
         self.diagnosis = Diagnosis("unknown", text, name)
 
     def risk(self, path: JointPath, load: Part | None) -> float:
-        entered = [_depths(spheres, path).max(axis=1) > 0 for spheres in self._under(load)]
+        entered = [spheres.depths(path).max(axis=1) > 0 for spheres in self._under(load)]
         return 1 - float(np.prod([1 - 0.8 * each.mean() for each in entered]))
 
     def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:
-        spheres = np.vstack([np.empty((0, starts.shape[1] + 1)), *self._under(load)])
-        cautions = []
+        if not (each := self._under(load)):
+            return [Constraints()] * len(RADII)
+        spheres = Balls(np.vstack([s.centres for s in each]), np.hstack([s.radii for s in each]))
+        levels = []
         for radius in RADII:
-            chosen = spheres[spheres[:, -1] <= radius]
+            chosen = spheres.where(spheres.radii <= radius)
             for ends in (starts, goals):  # those on the clearest end cannot be avoided
-                inside = _depths(chosen, ends) > 0
-                chosen = chosen[~inside[:, inside.sum(axis=0).argmin()]]
-            balls = (KeepOut(each[:-1], np.full(len(each) - 1, each[-1])) for each in chosen)
-            cautions.append(Constraints(keep_outs=tuple(balls)))
-        return cautions
+                inside = chosen.depths(ends) > 0
+                chosen = chosen.where(~inside[:, inside.sum(axis=0).argmin()])
+            levels.append(Constraints(keep_outs=(chosen,)))
+        return levels
 
-    def _under(self, load: Part | None) -> list[Array]:
+    def _under(self, load: Part | None) -> list[Balls]:
         pairs = zip(self._failures, self._spheres, strict=True)
         return [spheres for failure, spheres in pairs if failure.load in (None, load)]
 
 
-def _grow(failure: Transition, successes: Sequence[Transition]) -> Array:
-    """Return rows of centre and radius."""
+def _grow(failure: Transition, successes: Sequence[Transition]) -> Balls:
+    """Return the spheres beyond `failure` that the arm has not passed through."""
     miss = failure.known_miss
     onward = failure.predicted - failure.start
     lagging = np.copysign(np.arange(len(onward)) == miss.joint, -miss.error)
     directions = (onward / np.linalg.norm(onward), lagging)
-    spheres = np.array([[*(miss.onset + r * way), r] for way in directions for r in RADII])
+    centres = np.array([miss.onset + radius * way for way in directions for radius in RADII])
+    spheres = Balls(centres, np.tile(RADII, len(directions)))
     passed = [t.samples.positions for t in (*successes, failure) if failure.load in (None, t.load)]
-    possible = _depths(spheres, np.vstack(passed)).max(axis=1, initial=0.0) < INTRUSION
+    possible = spheres.depths(np.vstack(passed)).max(axis=1, initial=0.0) < INTRUSION
     possible[0] = True  # the failed motion itself
-    return spheres[possible]
-
-
-def _depths(spheres: Array, points: JointPath) -> Array:
-    """Return how far each point lies inside each sphere, (spheres, points)."""
-    return spheres[:, -1:] - np.linalg.norm(spheres[:, None, :-1] - points, axis=2)
+    return spheres.where(possible)

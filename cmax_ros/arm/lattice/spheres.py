@@ -16,6 +16,7 @@ from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.compiled import borrowing, kernel
+from cmax_ros.planning.balls import Balls
 from cmax_ros.planning.search import Table
 
 MAX_SPHERES = 20_000  # for each load; beyond this the oldest are let go
@@ -75,17 +76,23 @@ class Failures:
         edge = key(transition.start), key(transition.predicted)
         return self._edges.pop(edge, None) is not None
 
+    def balls(self, lattice: Lattice, delta: float) -> Balls:
+        """Return a Manhattan ball of `delta` cells round each failure, oldest first."""
+        joints = np.reshape([each.joints for each in self._edges.values()], (-1, len(lattice.axes)))
+        return Balls.around(lattice.point(joints), max(delta, CORE), norm=1)
+
     def index(self, lattice: Lattice, delta: float) -> SphereIndex:
-        """Lay the failures out as spheres of radius `delta` cells."""
-        failures, size = self._edges.values(), len(lattice.axes)
-        points = lattice.point(np.reshape([each.joints for each in failures], (-1, size)))
+        """Lay `balls` out for the compiled search, each under the action that failed."""
+        failures = self._edges.values()
+        size = len(lattice.axes)
+        balls = self.balls(lattice, delta)
         moves = np.reshape([each.move for each in failures], (-1, size)) / lattice.axes["step"]
         dominant = np.arange(len(moves)), np.abs(moves).argmax(axis=1)
         actions = 2 * dominant[1] + (moves[dominant] > 0)
-        order = np.lexsort((points[dominant], actions))
-        centres = np.vstack([points.T, [each.count for each in failures]])[:, order]
+        order = np.lexsort((balls.centres[dominant], actions))
+        centres = np.vstack([balls.centres.T, [each.count for each in failures]])[:, order]
         return SphereIndex(
-            max(float(delta), CORE),
+            float(balls.radii.max(initial=CORE)),
             np.searchsorted(actions[order], np.arange(2 * size + 1)),
             np.ascontiguousarray(centres, np.float32),
             np.zeros(len(order), np.float32),

@@ -7,12 +7,13 @@ import numpy as np
 from cmax_ros.arm.agent import Query
 from cmax_ros.arm.belief.fault_model import LIKELY, SAFE
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.constraints import Constraints, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import matching, resample
 from cmax_ros.arm.routing import Refusals
 from cmax_ros.arm.trajectory.reshaping import END_PRICE, reshape
 from cmax_ros.arrays import JointPath
+from cmax_ros.planning.balls import Balls
 
 TIGHT = 0.25  # share of the clearance that is kept where no route keeps all of it
 DRAWS = 4  # routes compared by time while nothing needs explaining; else the first will do
@@ -63,8 +64,8 @@ class Proposer:
             if not vetoed:
                 return
             room = [np.linalg.norm(path[[0, -1]] - q, axis=1).min() for q in vetoed]
-            radii = (np.full(path.shape[1], 0.6 * max(each, 0.01)) for each in room)
-            constraints |= Constraints(keep_outs=tuple(map(KeepOut, vetoed, radii)))
+            balls = Balls(np.array(vetoed), 0.6 * np.maximum(room, 0.01))
+            constraints |= Constraints(keep_outs=(balls,))
 
     def _sample(self, constraints: Constraints, squeeze: bool = False) -> JointPath | None:
         """Return a route under `constraints`; with `squeeze`, a tighter one if need be."""

@@ -1,18 +1,20 @@
 """Replay a route against the recorded failures, by TOMS's optimistic off-policy evaluation."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from cmax_ros.arm.belief.experience import Experience, Record
-from cmax_ros.arm.collision.constraints import Constraints, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arrays import Array, JointPath, Joints
 from cmax_ros.planning import toms
+from cmax_ros.planning.balls import Balls
 
 STEP = 0.03  # rad
 NEAR = 0.15  # μ: summed over the joints, in rad
 HEADING_WEIGHT = 0.15  # rad that a unit change of direction counts as
-SPHERE = 0.15  # rad; sampled routes keep this far from where each miss was heading
+RADIUS = 0.15  # rad; sampled routes keep this far from where each miss was heading
 NEWEST = 200  # failures that are replayed
 
 
@@ -46,14 +48,13 @@ class FailureReplay:
         return max(nearby, self._experience.evidence(path, self._load))
 
     def keep_outs(self, starts: JointPath, goals: JointPath) -> Constraints:
-        """Return a small sphere beyond each miss, shrunk to leave a start and a goal free."""
-        spheres = []
-        for record in self._records:
-            onset = record.transition.known_miss.onset
-            centre = onset + SPHERE / 2 * _heading(onset, record.transition.predicted)
-            room = min(np.linalg.norm(ends - centre, axis=1).max() for ends in (starts, goals))
-            spheres.append(KeepOut(centre, np.full(len(centre), min(SPHERE, 0.8 * room + 1e-6))))
-        return Constraints(keep_outs=tuple(spheres))
+        """Return a small ball beyond each miss, shrunk to leave a start and a goal free."""
+        if not self._records:
+            return Constraints()
+        ways = [(r.transition.known_miss.onset, r.transition.predicted) for r in self._records]
+        centres = np.array([onset + RADIUS / 2 * _heading(onset, end) for onset, end in ways])
+        room = np.minimum(cdist(centres, starts).max(axis=1), cdist(centres, goals).max(axis=1))
+        return Constraints(keep_outs=(Balls(centres, np.minimum(RADIUS, 0.8 * room + 1e-6)),))
 
 
 def _heading(start: Joints, target: Joints) -> Array:

@@ -10,7 +10,7 @@ from arm_samples import random_joints, robot
 from scipy.optimize import nnls
 
 from cmax_ros.arm.collision.checker import Checker, Upright, move_is_free
-from cmax_ros.arm.collision.constraints import Constraints, KeepOut, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
 from cmax_ros.arm.collision.kernels.layout import SKIN
 from cmax_ros.arm.collision.tables import self_pairs
 from cmax_ros.arm.exact import make_model
@@ -20,6 +20,7 @@ from cmax_ros.arm.geometry.poses import carry, from_rpy
 from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.loader import RobotFiles, load_robot
 from cmax_ros.errors import InputError
+from cmax_ros.planning.balls import Balls
 
 ARMS = ["panda", "six", "xarm7", "gen3"]
 READY = np.array([0.0, -0.4, 0.0, -2.0, 0.0, 1.6, 0.785])
@@ -191,9 +192,9 @@ def test_each_rule_is_kept_between_the_ends_and_named():
     plain = Checker(arm, ())
     a, b = READY - turn[0], READY + turn[0]
     assert plain.objection(a, b) is None
-    speck = KeepOut(READY + 0.123 * turn[0], np.full(7, 1e-3))
+    speck = Balls.around(READY + 0.123 * turn[0], 1e-3)
     assert "failed" in plain.replace(constraints=Constraints(keep_outs=(speck,))).objection(a, b)
-    beside = replace(speck, centre=speck.centre + 2e-3 * turn[3])
+    beside = replace(speck, centres=speck.centres + 2e-3 * turn[3])
     assert plain.replace(constraints=Constraints(keep_outs=(beside,))).edge_free(a, b)
     assert "limits" in plain.replace(constraints=Constraints(pinned={0: -1.0})).objection(a, b)
     assert plain.replace(constraints=Constraints(pinned={1: READY[1]})).edge_free(a, b)

@@ -8,13 +8,14 @@ from arm_samples import robot
 
 from cmax_ros.arm import ik
 from cmax_ros.arm.collision.checker import Checker, Upright
-from cmax_ros.arm.collision.constraints import Constraints, KeepOut, TorqueBound
+from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
 from cmax_ros.arm.collision.sampler import find_route, shorten
 from cmax_ros.arm.exact import make_model
 from cmax_ros.arm.geometry.joint_paths import length, resample
 from cmax_ros.arm.geometry.poses import from_rpy
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.scenario import load_scenario
+from cmax_ros.planning.balls import Balls
 
 READY = np.array([0.0, -0.4, 0.0, -2.0, 0.0, 1.6, 0.785])
 TURN = np.eye(7)
@@ -35,7 +36,7 @@ def avoiding(*keep_outs, **constraints):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_way_round_a_ball_is_nearly_the_shortest(seed):
-    checker = avoiding(KeepOut(READY, np.full(7, 0.5)))
+    checker = avoiding(Balls.around(READY, 0.5))
     path = find_route(checker, LEFT, RIGHT, seed=seed)
     two_tangents_and_an_arc = 2 * np.sqrt(1 - 0.5**2) + 0.5 * np.pi / 3
     assert 1 <= length(path) / two_tangents_and_an_arc < 1.04
@@ -76,7 +77,7 @@ def test_end_costs_choose_the_ends_and_blocked_ends_are_ignored():
 
 
 def test_a_pinned_joint_never_moves():
-    checker = avoiding(KeepOut(READY, np.full(7, 0.5)), pinned={2: 0.0, 4: 0.0})
+    checker = avoiding(Balls.around(READY, 0.5), pinned={2: 0.0, 4: 0.0})
     path = find_route(checker, LEFT, np.vstack([LEFT + 0.1 * TURN[2], RIGHT]))
     assert np.array_equal(path[-1], RIGHT[0])
     assert not path[:, [2, 4]].any()
@@ -101,7 +102,7 @@ def test_an_end_inside_the_clearance_is_left_by_one_short_edge():
 
 
 def test_it_gives_up_without_a_route_or_when_cancelled():
-    wall = avoiding(KeepOut(READY, np.array([0.05, *[99.0] * 6])))
+    wall = avoiding(Balls.around(READY, 0.05), pinned={j: READY[j] for j in range(1, 7)})
     assert find_route(wall, LEFT, RIGHT) is None
     assert find_route(wall, READY[None], RIGHT) is None
     assert find_route(wall, LEFT, RIGHT[:0]) is None
@@ -111,7 +112,7 @@ def test_it_gives_up_without_a_route_or_when_cancelled():
 
 
 def test_shortening_keeps_the_ends_and_stays_free():
-    checker = avoiding(KeepOut(READY, np.full(7, 0.5)))
+    checker = avoiding(Balls.around(READY, 0.5))
     corners = np.vstack([LEFT, LEFT + TURN[6], RIGHT + TURN[6], RIGHT])
     path = shorten(checker, resample(corners, 0.1))
     assert np.array_equal(path[[0, -1]], corners[[0, -1]])

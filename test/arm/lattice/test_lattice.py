@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cmax_ros.arm.collision.checker import Checker
-from cmax_ros.arm.collision.constraints import Constraints, KeepOut
+from cmax_ros.arm.collision.constraints import Constraints
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.lattice.graph import LatticeGraph
@@ -19,6 +19,7 @@ from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.bench.cells.static_cell import StaticCell, attempt
 from cmax_ros.bench.speed.search import free_cell, plain_search
 from cmax_ros.errors import Failure, InputError, TaskError
+from cmax_ros.planning.balls import Balls
 from cmax_ros.planning.search import CAUTIOUS
 
 
@@ -143,7 +144,7 @@ def test_a_pinned_joint_stays_between_cells():
     cell = static()
     start, goal = cell.picks[0], cell.picks[0] + [0.5, -0.3, 0, 0.2, 0, 0.3, -0.7]
     constraints = Constraints(
-        keep_outs=(KeepOut((start + goal) / 2, np.full(7, 0.2)),), pinned={2: start[2]}
+        keep_outs=(Balls.around((start + goal) / 2, 0.2),), pinned={2: start[2]}
     )
     checker = cell.checkers[None].replace(constraints=constraints)
     path = carry(make_router(checker=checker), start, goal[None]).waypoints

@@ -64,7 +64,7 @@ LAYOUT = {
     ),
     "obstacle_vertices": _record(points=("f4", (3, WIDTH))),
     "torque_bounds": _record(payload="f4", limits=("f4", MAX_JOINTS)),
-    "keep_outs": _record(centre=("f8", MAX_JOINTS), scale=("f8", MAX_JOINTS)),
+    "keep_outs": _record(centre=("f8", MAX_JOINTS), radius="f8"),
 }
 
 

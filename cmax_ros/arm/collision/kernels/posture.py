@@ -89,15 +89,19 @@ def outside_limits(handle: Pointer, q: Pointer) -> bool:
 
 @inner
 def enters_keep_out(handle: Pointer, a: Pointer, b: Pointer) -> bool:
-    """Test the whole edge exactly: scaled by its radii, each ellipsoid is a unit ball."""
+    """Test the whole edge exactly, at its nearest point to each ball's centre."""
     keep_outs = layout.keep_outs(handle)
     for k in range(len(keep_outs)):
-        start, slope, length = 0.0, 0.0, 1e-30  # |x|², x·d and |d|², for the edge x + t·d
+        start = 0.0  # |x|², for the edge x + t·d as seen from the centre
+        slope = 0.0  # x·d
+        length = 1e-30  # |d|²
         for j in range(len(layout.joints(handle))):
-            x = (a[j] - keep_outs[k].centre[j]) * keep_outs[k].scale[j]
-            d = (b[j] - a[j]) * keep_outs[k].scale[j]
-            start, slope, length = start + x * x, slope + x * d, length + d * d
+            x = a[j] - keep_outs[k].centre[j]
+            d = b[j] - a[j]
+            start += x * x
+            slope += x * d
+            length += d * d
         t = min(max(-slope / length, 0.0), 1.0)
-        if start + t * (2 * slope + t * length) < 1:
+        if start + t * (2 * slope + t * length) < keep_outs[k].radius * keep_outs[k].radius:
             return True
     return False
