@@ -43,7 +43,8 @@ def solutions(
     turning = ~robot.prismatic & (robot.upper - robot.lower >= 2 * np.pi + 2 * _LIMIT_MARGIN)
     turning[list(pinned)] = False
     lower, upper = _bounds(robot, pinned, _LIMIT_MARGIN)
-    low, high = np.where(turning, -np.pi, lower), np.where(turning, np.pi, upper)
+    low = np.where(turning, -np.pi, lower)
+    high = np.where(turning, np.pi, upper)
     guesses = np.random.default_rng(seed).uniform(low, high, (max(4 * count, 128), len(near)))
     guesses[0] = near
     free = np.where(turning, np.inf, 0.0)
@@ -97,7 +98,9 @@ def straight_line(
 
     kept = [0]
     while (a := kept[-1]) < steps:
-        good, bad, b = a + 1, steps + 1, steps
+        good = a + 1
+        bad = steps + 1
+        b = steps
         while bad - good > 1:
             good, bad = (b, bad) if follows(a, b) else (good, b)
             b = (good + bad) // 2
@@ -109,7 +112,8 @@ def _bounds(
     robot: Robot, pinned: Mapping[int, float], margin: float = 0.0
 ) -> tuple[Joints, Joints]:
     margins = np.minimum(margin, (robot.upper - robot.lower) / 100)
-    lower, upper = robot.lower + margins, robot.upper - margins
+    lower = robot.lower + margins
+    upper = robot.upper - margins
     for joint, value in pinned.items():
         lower[joint] = upper[joint] = value
     return lower, upper
@@ -150,7 +154,8 @@ def _descend_rows(
     work: Array,
 ) -> None:
     n = len(lower)
-    jacobian, system = work[:n], work[n:]  # Jᵀ, and [J Jᵀ + λI | e]
+    jacobian = work[:n]  # Jᵀ
+    system = work[n:]  # [J Jᵀ + λI | e]
     for k in range(len(rows)):
         q = rows[k]
         for i in range(n):
@@ -193,16 +198,31 @@ def _linearise(
             jacobian[i, 3 + r] = frame[r, 2]
     for i in range(len(q)):
         row = jacobian[i]
-        x, y, z = frame[0, 3] - row[0], frame[1, 3] - row[1], frame[2, 3] - row[2]
-        a, b, d = row[3], row[4], row[5]
+        x = frame[0, 3] - row[0]
+        y = frame[1, 3] - row[1]
+        z = frame[2, 3] - row[2]
+        a = row[3]
+        b = row[4]
+        d = row[5]
         if prismatic[i]:
-            row[0], row[1], row[2], row[3], row[4], row[5] = a, b, d, 0.0, 0.0, 0.0
+            row[0] = a
+            row[1] = b
+            row[2] = d
+            row[3] = 0.0
+            row[4] = 0.0
+            row[5] = 0.0
         else:
-            row[0], row[1], row[2] = b * z - d * y, d * x - a * z, a * y - b * x
-    cosine, sine, distance = -0.5, 0.0, 0.0
+            row[0] = b * z - d * y
+            row[1] = d * x - a * z
+            row[2] = a * y - b * x
+    cosine = -0.5
+    sine = 0.0
+    distance = 0.0
     for r in range(3):
-        u, v = (r + 1) % 3, (r + 2) % 3
-        system[r, 6], system[3 + r, 6] = target[r, 3] - frame[r, 3], 0.0
+        u = (r + 1) % 3
+        v = (r + 2) % 3
+        system[r, 6] = target[r, 3] - frame[r, 3]
+        system[3 + r, 6] = 0.0
         for c in range(3):
             system[3 + r, 6] += 0.5 * (frame[u, c] * target[v, c] - frame[v, c] * target[u, c])
             cosine += 0.5 * frame[r, c] * target[r, c]

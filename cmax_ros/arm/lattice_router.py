@@ -100,7 +100,8 @@ class LatticeRouter:
         )
         warm_up(checker)
         lattice = Lattice(self.robot, self.settings.step)
-        first, last = lattice.axes["first"], lattice.axes["last"]
+        first = lattice.axes["first"]
+        last = lattice.axes["last"]
         draws = lattice.joints(np.random.default_rng(0).uniform(first, last, (100, len(first))))
         for start in draws[checker.free_each(draws)][:1]:
             search = GoalSearch(checker, start[None], None, Failures(), Refusals(), self.settings)

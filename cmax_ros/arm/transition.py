@@ -37,6 +37,7 @@ class Miss:
 
     @property
     def error(self) -> Joints:
+        """Measured less commanded when the arm was stopped, in rad."""
         return self.measured - self.commanded
 
     @property

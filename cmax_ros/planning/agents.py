@@ -45,6 +45,7 @@ class Episode:
 
     @property
     def steps(self) -> int:
+        """The number of actions executed."""
         return len(self.states) - 1
 
 
@@ -60,6 +61,9 @@ class Agent:
             cached between searches, so the model and its goal may change at any time.
         q: An estimator of Q. With it, a transition in 𝒳 leads to a dummy state, as in the thesis.
             Without, it leads to its observed successor, whose value cannot go stale.
+
+    Raises:
+        InputError: `expansions` or `incorrect_cost` is out of range.
     """
 
     branch = OPTIMISTIC
@@ -81,7 +85,9 @@ class Agent:
             raise OutOfRangeError("expansions", expansions, 1, MAX_EXPANSIONS)
         if not 0 < incorrect_cost < math.inf:
             raise InputError(f"incorrect_cost must be positive and finite, not {incorrect_cost}")
-        self.model, self.expansions, self.q = model, int(expansions), q
+        self.model = model
+        self.expansions = int(expansions)
+        self.q = q
         self.incorrect = IncorrectSet() if incorrect is None else incorrect
         self.repetition = 0
         if self.branch == CAUTIOUS and cautious_values is None:
@@ -100,7 +106,10 @@ class Agent:
         return follow(plan, self.branch)
 
     def act(self, state: State) -> Action:
-        """Return only the first action of `decide`, which on an `ArrayModel` is much quicker."""
+        """Return only the first action of `decide`, which on an `ArrayModel` is much quicker.
+
+        Raises NoRouteError if no goal can be reached, or `state` is one.
+        """
         action = self.graph.first_move(state, self.branch, self.expansions)
         return self._first_action(state) if action is None else action
 
@@ -128,7 +137,9 @@ class Agent:
         self, start: State, execute: Callable[[State, Action], State], max_steps: int = 100_000
     ) -> Episode:
         """Do the task once. `execute(state, action)` acts in the world and says where it led."""
-        states, cost, mismatches = [start], 0.0, 0
+        states = [start]
+        cost = 0.0
+        mismatches = 0
         while not self.model.is_goal(state := states[-1]) and len(states) <= max_steps:
             action = self.act(state)
             states.append(execute(state, action))

@@ -19,6 +19,7 @@ class Decision(Plan):
 
     @property
     def action(self) -> Action:
+        """The first of the actions."""
         return self.actions[0]
 
 

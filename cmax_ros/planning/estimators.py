@@ -66,8 +66,11 @@ class KernelValues:
     ) -> None:
         if not (gamma > 0 and ridge > 0 and capacity > 0):
             raise InputError("gamma, ridge and capacity must be positive")
-        self.heuristic, self.embed = heuristic, embed
-        self.gamma, self.ridge, self.capacity = gamma, ridge, capacity
+        self.heuristic = heuristic
+        self.embed = embed
+        self.gamma = gamma
+        self.ridge = ridge
+        self.capacity = capacity
         self._residuals: dict[State, float] = {}
         self._fit: tuple[Array, Array] | None = None  # centres and their weights
 

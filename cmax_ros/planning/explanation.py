@@ -40,7 +40,8 @@ def explain(
             if fit >= max(least_plausible, RIVAL_SHARE * max(fits)):
                 share[index] = fit / sum(fits)
 
-    hypotheses, accounted = [], set[int]()
+    hypotheses = []
+    accounted = set[int]()
     ranked = sorted(zip(explanations, shares, strict=True), key=lambda pair: -sum(pair[1].values()))
     for explanation, share in ranked:
         if share and (found := explanation.explain([failures[i] for i in share], successes)):

@@ -70,7 +70,8 @@ class Graph(ABC):
         if update:
             self._update_values(branch)
         path = search.backtrack(self.searches, self.nodes, self.edges)
-        edges, ended = self.edges[path], self.searches[0]
+        edges = self.edges[path]
+        ended = self.searches[0]
         targets = edges["target"][:, branch].tolist()
         ranks = path - self.nodes["first"][edges["source"]]
         return Plan(

@@ -42,9 +42,11 @@ def solve_update(
     """
     horizon, states, controls = model_b.shape
     update = Update(np.empty_like(control_gradients), np.empty((horizon, controls, states)))
-    curvature, slope = state_hessians[-1], state_gradients[-1]  # of the cost to go
+    curvature = state_hessians[-1]  # of the cost to go
+    slope = state_gradients[-1]
     for time in reversed(range(horizon)):
-        a, b = model_a[time], model_b[time]
+        a = model_a[time]
+        b = model_b[time]
         effect = b.T @ curvature
         coupling = effect @ a
         descent = -np.linalg.inv(control_hessian + effect @ b)

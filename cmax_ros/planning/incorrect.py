@@ -58,7 +58,10 @@ class Spheres(IncorrectSet):
         if not (delta >= 0 and xi >= 0 and norm >= 1):
             raise InputError(f"need delta ≥ 0, xi ≥ 0 and norm ≥ 1, not {delta}, {xi} and {norm}")
         super().__init__()
-        self.delta, self.xi, self.embed, self.norm = delta, xi, embed, norm
+        self.delta = delta
+        self.xi = xi
+        self.embed = embed
+        self.norm = norm
         self._centres: dict[Action, list[np.ndarray]] = defaultdict(list)
         self._indexes: dict[Action, Callable[[State], bool]] = {}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cmax_ros.errors import InputError
+from cmax_ros.errors import InputError, OutOfRangeError
 from cmax_ros.planning import search
 from cmax_ros.planning.estimators import QValues, Values
 from cmax_ros.planning.graph import Graph, with_room
@@ -118,7 +118,8 @@ class ModelGraph(Graph):
             record["first"] = self._edge_count
             self._edge_count += len(rows)
             self.edges = with_room(self.edges, self._edge_count)
-        record["count"], record["revision"] = len(rows), self.searches["revision"][0]
+        record["count"] = len(rows)
+        record["revision"] = self.searches["revision"][0]
         edges = self.edges[record["first"] : record["first"] + len(rows)]
         edges[:] = np.array(rows, search.EDGE)
         return edges
@@ -141,7 +142,8 @@ class ModelGraph(Graph):
         if incorrect and not pricing.trusts_model:
             cautious_cost = max(cost, pricing.incorrect_cost)
             if pricing.q is not None:
-                target, cost = DUMMY, pricing.q.estimate(state, [action])[0]
+                target = DUMMY
+                cost = pricing.q.estimate(state, [action])[0]
             else:
                 target = self._node(pricing.incorrect.observed.get((state, action), successor))
         return (cost, cautious_cost + penalty), (target, predicted), node, FREE, incorrect
@@ -175,10 +177,12 @@ class ArrayGraph(ModelGraph):
     def drop_values(self) -> None:
         model = self.model
         self._size, width = model.successors.shape
-        self._actions, self._edge_count = {}, self._size * width
+        self._actions = {}
+        self._edge_count = self._size * width
         self.nodes = np.zeros(self._size, search.NODE)
         self.nodes["value"] = np.where(model.goals, 0.0, model.heuristics)[:, None]
-        self.nodes["first"], self.nodes["count"] = np.arange(self._size) * width, width
+        self.nodes["first"] = np.arange(self._size) * width
+        self.nodes["count"] = width
         self.nodes["goal"] = model.goals
         self.edges = np.zeros(self._edge_count, search.EDGE)
         self.edges["cost"] = model.costs.reshape(-1, 1)
@@ -200,7 +204,7 @@ class ArrayGraph(ModelGraph):
 
     def _node(self, state: int) -> int:
         if not 0 <= state < self._size:
-            raise InputError(f"state {state} is not one of 0 to {self._size - 1}")
+            raise OutOfRangeError("a state", state, 0, self._size - 1)
         return state
 
     def _state(self, node: int) -> int:

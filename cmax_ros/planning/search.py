@@ -18,9 +18,10 @@ from cmax_ros.compiled import borrowing, kernel
 
 Table = NDArray[Any]
 
-OPTIMISTIC, CAUTIOUS = 0, 1
+OPTIMISTIC = 0
+CAUTIOUS = 1
 DUMMY = -1
-UNCHECKED, FREE, BLOCKED = 0, 1, 2  # an edge's verdict
+UNCHECKED, FREE, BLOCKED = range(3)  # an edge's verdict
 
 # Why `resume` returned: three endings, then four requests.
 AT_GOAL, STOPPED_SHORT, NO_ROUTE, NEEDS_EDGES, NEEDS_VERDICT, NEEDS_ROOM, PAUSED = range(7)
@@ -66,9 +67,15 @@ def begin(searches: Table, nodes: Table, start: int, branch: int, expansions: in
     """Set up a search from `start`, which is not a goal."""
     search = searches[0]
     search.number += 1
-    search.branch, search.start, search.remaining = branch, start, expansions
-    search.expanding, search.last_closed, search.open, search.pushed = start, -1, 0, 0
-    nodes[start].g, nodes[start].via = 0.0, -1
+    search.branch = branch
+    search.start = start
+    search.remaining = expansions
+    search.expanding = start
+    search.last_closed = -1
+    search.open = 0
+    search.pushed = 0
+    nodes[start].g = 0.0
+    nodes[start].via = -1
 
 
 @borrowing
@@ -90,7 +97,8 @@ def resume(searches: Table, nodes: Table, edges: Table, heap: Table) -> int:
         if search.open == 0:
             return NO_ROUTE
 
-        best, priority = heap[0].edge, heap[0].priority
+        best = heap[0].edge
+        priority = heap[0].priority
         edge = edges[best]
         target = edge.target[branch]
         if edge.verdict == BLOCKED or (target != DUMMY and nodes[target].closed == search.number):
@@ -100,18 +108,21 @@ def resume(searches: Table, nodes: Table, edges: Table, heap: Table) -> int:
             search.request = best
             return NEEDS_VERDICT
 
-        value, g = heap[0].value, nodes[edge.source].g + edge.cost[branch]
+        value = heap[0].value
+        g = nodes[edge.source].g + edge.cost[branch]
         _pop(search, heap)
         if g + value > priority:  # the verdict came with a higher cost
             if g < np.inf:
                 _push(search, heap, g + value, value, best)
             continue
-        search.best, search.priority = best, priority
+        search.best = best
+        search.priority = priority
         if target != DUMMY and nodes[target].goal:
             return AT_GOAL
         if target == DUMMY or search.remaining == 0:
             return STOPPED_SHORT
-        nodes[target].g, nodes[target].via = g, best
+        nodes[target].g = g
+        nodes[target].via = best
         search.expanding = target
 
 
@@ -171,8 +182,10 @@ _inlined = functools.partial(kernel, inline="always")
 @_inlined
 def _expand(search: Any, nodes: Table, edges: Table, heap: Table) -> None:
     node = nodes[search.expanding]
-    node.closed, node.previous = search.number, search.last_closed
-    search.last_closed, search.expanding = search.expanding, -1
+    node.closed = search.number
+    node.previous = search.last_closed
+    search.last_closed = search.expanding
+    search.expanding = -1
     search.remaining -= 1
     for index in range(node.first, node.first + node.count):
         edge = edges[index]
@@ -185,7 +198,8 @@ def _expand(search: Any, nodes: Table, edges: Table, heap: Table) -> None:
             if child.closed == search.number or (child.seen == search.number and child.g <= g):
                 continue
             if edge.verdict == FREE:  # only a checked edge may rule out its rivals
-                child.seen, child.g = search.number, g
+                child.seen = search.number
+                child.g = g
             value = child.value[search.branch]
         if value < np.inf:
             _push(search, heap, g + value, value, index)
@@ -208,7 +222,10 @@ def _push(search: Any, heap: Table, priority: float, value: float, edge: int) ->
         heap[slot] = heap[(slot - 1) >> 1]
         slot = (slot - 1) >> 1
     entry = heap[slot]
-    entry.priority, entry.value, entry.order, entry.edge = priority, value, search.pushed, edge
+    entry.priority = priority
+    entry.value = value
+    entry.order = search.pushed
+    entry.edge = edge
     search.open += 1
     search.pushed += 1
 
@@ -217,7 +234,8 @@ def _push(search: Any, heap: Table, priority: float, value: float, edge: int) ->
 def _pop(search: Any, heap: Table) -> None:
     search.open -= 1
     last = heap[search.open]
-    slot, child = 0, 1
+    slot = 0
+    child = 1
     while child < search.open:
         right = heap[child + 1]
         if child + 1 < search.open:
@@ -225,5 +243,6 @@ def _pop(search: Any, heap: Table) -> None:
         if _precedes(last.priority, last.value, last.order, heap[child]):
             break
         heap[slot] = heap[child]
-        slot, child = child, 2 * child + 1
+        slot = child
+        child = 2 * child + 1
     heap[slot] = last

@@ -36,7 +36,8 @@ class BrowserView(Recorder):
     def __init__(self, cell: Cell, start: Joints, port: int = 8080) -> None:
         self._playback = Playback(Snapshot(cell, cell.pick, start))
         super().__init__(cell, start, self._playback.record)
-        self._start, self._port = start, port
+        self._start = start
+        self._port = port
         self._closed = threading.Event()
         self._player = threading.Thread(target=self._play, name="replay", daemon=True)
 
@@ -65,6 +66,7 @@ class BrowserView(Recorder):
 
     @property
     def url(self) -> str:
+        """The address at which the page is served."""
         return f"http://{HOST}:{self._server.get_port()}"
 
     def linger(self, patience: float = LINGER) -> None:

@@ -53,7 +53,8 @@ def routes(robot: Robot, paths: Sequence[JointPath], colour: Colour, width: floa
     kept = [np.vstack([path[:-1:stride], path[-1]]) for path in paths if len(path) > 1]
     if not kept:
         return ()
-    starts, ends = np.vstack([path[:-1] for path in kept]), np.vstack([path[1:] for path in kept])
+    starts = np.vstack([path[:-1] for path in kept])
+    ends = np.vstack([path[1:] for path in kept])
     return (Lines(_arcs(robot, starts, ends), colour, width),)
 
 

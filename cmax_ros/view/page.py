@@ -20,7 +20,8 @@ class Page:
     """Nodes are named by number, and text is escaped: users' names never become markup or paths."""
 
     def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
-        self._server, self._robot = server, robot
+        self._server = server
+        self._robot = robot
         self._picture = Picture()
         self._shown: Snapshot | None = None
         self._links = {
@@ -56,12 +57,14 @@ class Page:
 
     def _pose_arm(self, snapshot: Snapshot) -> None:
         assert snapshot.joints is not None
-        gripper, fingers = self._robot.gripper, None
+        gripper = self._robot.gripper
+        fingers = None
         if gripper and snapshot.part_at is None:
             fingers = gripper.position(snapshot.cell.part.size[1])
         for link, pose in self._robot.link_poses(snapshot.joints, fingers).items():
             frame = self._links[link]
-            frame.position, frame.wxyz = pose[:3, 3], np.roll(quaternion(pose), 1)
+            frame.position = pose[:3, 3]
+            frame.wxyz = np.roll(quaternion(pose), 1)
 
     def _draw(self, name: str, layer: Layer) -> None:
         """A node takes the place of the one with its path, so nothing flickers."""
@@ -78,7 +81,8 @@ class Page:
         )
 
     def _add(self, path: str, figure: Figure, visible: bool) -> viser.SceneNodeHandle:
-        scene, colour = self._server.scene, _bytes(figure.colour)
+        scene = self._server.scene
+        colour = _bytes(figure.colour)
         if isinstance(figure, SolidFigure):
             return scene.add_mesh_simple(
                 path,

@@ -20,12 +20,14 @@ class Picture:
 
     def changes(self, snapshot: Snapshot) -> dict[str, Layer]:
         """Return the layers that differ from those of the snapshot before; at first, all."""
-        cell, robot = snapshot.cell, snapshot.cell.robot
+        cell = snapshot.cell
+        robot = snapshot.cell.robot
         changed: dict[str, Layer] = {}
 
         def layer(name: str, subject: tuple[object, ...], draw: Callable[[], Layer]) -> None:
             if name not in self._subjects or not all(map(is_, subject, self._subjects[name])):
-                changed[name], self._subjects[name] = draw(), subject
+                changed[name] = draw()
+                self._subjects[name] = subject
 
         plans = [] if snapshot.plan is None else [snapshot.plan]
         misses = (

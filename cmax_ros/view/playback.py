@@ -33,13 +33,16 @@ class Playback:
     def rewind(self) -> None:
         """Play from the start."""
         with self._lock:
-            self._shown, self._next, self._elapsed = self._opening[0][0], 1, 0.0
+            self._shown = self._opening[0][0]
+            self._next = 1
+            self._elapsed = 0.0
 
     def skip(self) -> None:
         """Go to the newest snapshot."""
         with self._lock:
             self._shown = (self._newest or self._opening)[-1][0]
-            self._next, self._elapsed = self._recorded, 0.0
+            self._next = self._recorded
+            self._elapsed = 0.0
 
     def play(self, seconds: float) -> Snapshot:
         """Move on by `seconds` of the arm's time, and return what is then to be seen."""
@@ -61,12 +64,14 @@ class Playback:
             return self._opening[self._next]
         if self._recorded - self._next > len(self._newest):
             self._next = self._recorded - len(self._newest)  # those between are gone
-            self._shown, self._elapsed = self._newest[0][0], 0.0
+            self._shown = self._newest[0][0]
+            self._elapsed = 0.0
             return self._shown, None
         return self._newest[self._next - self._recorded]
 
     def _during(self, outcome: Outcome) -> Snapshot:
-        times, trace = outcome.times, outcome.trace
+        times = outcome.times
+        trace = outcome.trace
         joints = np.array([np.interp(self._elapsed, times, joint) for joint in trace.T])
         so_far = np.vstack([trace[times < self._elapsed], joints])
         return replace(self._shown, joints=joints, traces=(*self._shown.traces, so_far))

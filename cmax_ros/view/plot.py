@@ -41,7 +41,8 @@ def plot(report: Report, scenario: Scenario | None) -> Sheet:
         lines = "\n".join(textwrap.fill(_brief(note, 250), 125) for note in notes)
         sheet.supxlabel(lines, fontsize=11, parse_math=False)
     grid = sheet.add_gridspec(1, 2, width_ratios=(3, 2))
-    left, right = sheet.add_subfigure(grid[0]), sheet.add_subfigure(grid[1])
+    left = sheet.add_subfigure(grid[0])
+    right = sheet.add_subfigure(grid[1])
     if scenario:
         _draw_cell(left.add_subplot(), report, scenario)
     else:
@@ -76,7 +77,8 @@ def _draw_curves(sheet: SubFigure, report: Report) -> None:
 
 
 def _draw_cell(axes: Axes, report: Report, scenario: Scenario) -> None:
-    cell, robot = scenario.cell, scenario.cell.robot
+    cell = scenario.cell
+    robot = scenario.cell.robot
     carries = [np.array(path) for path in _carries(report)]
     misses = [
         np.array([miss.start, miss.predicted, miss.stopped])
@@ -126,7 +128,8 @@ def _draw_cell(axes: Axes, report: Report, scenario: Scenario) -> None:
 def _draw_joints(axes: Axes, report: Report) -> None:
     carries = _carries(report)
     for index, path in enumerate(carries, start=1):
-        last, progress = index == len(carries), np.linspace(0, 100, len(path))
+        last = index == len(carries)
+        progress = np.linspace(0, 100, len(path))
         for joint, values in enumerate(np.transpose(path)):
             label = f"joint {joint + 1}" if last else None
             axes.plot(progress, values, color=f"C{joint}", alpha=1 if last else 0.2, label=label)

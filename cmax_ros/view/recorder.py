@@ -71,7 +71,8 @@ class Recorder(Observer):
         self._change(cell=cell, part_at=cell.pick if waiting else self.now.part_at)
 
     def phase(self, cycle: int, name: str) -> None:
-        now, changes = self.now, dict[str, Any]()
+        now = self.now
+        changes = dict[str, Any]()
         if self._between_cycles:
             before = 0 if self._between_goals else now.failed_before + now.failed_motions
             changes = {"traces": (), "failed_motions": 0, "failed_before": before}

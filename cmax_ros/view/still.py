@@ -14,8 +14,10 @@ from cmax_ros.arrays import Array
 from cmax_ros.view.drawing import FIELD_OF_VIEW
 from cmax_ros.view.figures import TEXT, Dots, Figure, Lines, SolidFigure
 
-WIDTH, HEIGHT = 1400, 1100  # pixels
-NEAR, FAR = 0.05, 100.0  # m
+WIDTH = 1400  # pixels
+HEIGHT = 1100  # pixels
+NEAR = 0.05  # m
+FAR = 100.0  # m
 POINTS_PER_METRE = 330  # turns a figure's width into matplotlib's unit
 HIDDEN = 0.3  # opacity of what lies behind something else
 BATCH = 20_000  # triangles that PyBullet takes at once

@@ -45,6 +45,9 @@ class Checker:
 
     A free configuration keeps `clearance` from the scene, measured on the convex meshes with a
     1 mm skin. A free edge has free ends, and keeps half the clearance at every point between.
+
+    Raises OutOfRangeError for a clearance beyond 1 m, and InputError for over 15 joints. Its
+    methods raise JointCountError for rows of the wrong length.
     """
 
     robot: Robot
@@ -75,15 +78,18 @@ class Checker:
         return dataclasses.replace(self, **changes)
 
     def free(self, q: Joints) -> bool:
+        """Tell whether the configuration `q` keeps the clearance and breaks no rule."""
         q = self._rows(q)
         return edges.verdict(self.compiled, q, q, 1.0) == FREE
 
     def edge_free(self, a: Joints, b: Joints) -> bool:
+        """Tell whether the straight edge from `a` to `b` is free along its whole length."""
         return edges.verdict(self.compiled, self._rows(a), self._rows(b), 1.0) == FREE
 
     def free_each(self, a: JointPath, b: JointPath | None = None) -> NDArray[np.bool_]:
         """Test each row of `a` or, given `b`, each edge from a[k] to b[k]."""
-        a, b = self._rows(a, 2), self._rows(a if b is None else b, 2)
+        a = self._rows(a, 2)
+        b = a if b is None else self._rows(b, 2)
         if len(a) != len(b):
             raise InputError(f"{len(a)} starts were given for {len(b)} ends")
         return edges.verdicts(self.compiled, a, b) == FREE
@@ -95,12 +101,14 @@ class Checker:
 
     def objection(self, a: Joints, b: Joints | None = None) -> str | None:
         """Say why the configuration `a`, or the edge from it to `b`, is not free."""
-        a, b = self._rows(a), self._rows(a if b is None else b)
+        a = self._rows(a)
+        b = a if b is None else self._rows(b)
         return _REASONS.get(edges.verdict(self.compiled, a, b, 1.0))
 
     def _rows(self, values: ArrayLike, dimensions: int = 1) -> Array:
         """Return `values` as the kernels need them; those read memory unchecked."""
-        rows, count = np.array(values, float, order="C"), len(self.robot.joint_names)
+        rows = np.array(values, float, order="C")
+        count = len(self.robot.joint_names)
         if rows.ndim != dimensions or rows.shape[-1] != count:
             raise JointCountError(self.robot.joint_names, rows.shape)
         return rows
@@ -117,7 +125,8 @@ class Checker:
             "body_pairs": b"",
             "rules": layout.rule_table(self.clearance, self.robot.chain.tool),
         }
-        handle, robot = layout.pack(edges.kernel_address(), shoulder), self.robot
+        handle = layout.pack(edges.kernel_address(), shoulder)
+        robot = self.robot
         travel = (-math.pi, math.pi) if robot.continuous[0] else (robot.lower[0], robot.upper[0])
         lower, upper = np.array(travel)[:, None]
         if edges.verdict(handle, lower, upper, 2.0) == FREE:
@@ -127,7 +136,8 @@ class Checker:
         return never_clear and edges.verdict(handle, lower, upper, 0.0) == FREE
 
     def _rule_tables(self, first_body: int) -> dict[str, bytes]:
-        constraints, upright = self.constraints, self.upright
+        constraints = self.constraints
+        upright = self.upright
         limits = np.array(
             [self.robot.lower - _LIMIT_TOLERANCE, self.robot.upper + _LIMIT_TOLERANCE]
         )

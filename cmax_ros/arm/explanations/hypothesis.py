@@ -22,9 +22,10 @@ class Hypothesis(ABC):
         """Return the chance that a motion through the closely spaced rows of `path` fails."""
 
     def cautions(self, load: Part | None, starts: JointPath, goals: JointPath) -> list[Constraints]:
-        """Return what a route from any of `starts` to any of `goals` should avoid, boldest first.
+        """Return what a route from any of `starts` to any of `goals` should avoid.
 
-        Without these, routes are found by trial against `risk`, which is slower.
+        Each entry is one level of constraints, the loosest first. Without any, routes are found by
+        trial against `risk`, which is slower.
         """
         return []
 

@@ -22,17 +22,19 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Miss, Transition
 from cmax_ros.arrays import Array, Indices, JointPath, Mask
 
-DRAWS, KEPT = 60_000, 2500  # boxes tried for each contact, and kept of those that touch
+DRAWS = 60_000  # boxes tried for each contact
+KEPT = 2500  # of those that touch
 TOUCH = 0.008  # m; how exactly the arm's surface is known
 GRAZE = 0.003  # m; a motion that passes nearer than this is taken to hit
 SHRINK = 0.02  # m off each side of a box, since routes add a clearance of their own
 SIZES = (0.03, 0.9)  # m; sides are log-uniform between these
-SQUARE, STANDING = 0.75, 0.8  # prior chances of facing the base's axes, and of reaching the floor
+SQUARE = 0.75  # prior chance that a box faces the base's axes
+STANDING = 0.8  # prior chance that it reaches the floor
 ONE_CAUSE = 40.0  # how much likelier a box is for each further contact that it explains
 FIRM_PUSH = 50.0  # N; a much gentler one is likelier to be the arm's own dynamics
 NO_FIT = 0.05  # efforts that fit a push worse than this rule one out
 WORLDS = 128
-AVOIDED = (3, 6, 12, 24, 48)  # worlds that a route avoids, at each level of caution
+AVOIDED = (3, 6, 12, 24, 48)  # worlds that a route avoids, at each level of constraints
 SWEPT = 2000  # the newest configurations that are known to be free
 CONTACTS = 12  # the newest failures that are explained
 
@@ -76,7 +78,8 @@ class UnseenObstacle:
         boxes = np.vstack(own)
         weights = np.concatenate([np.full(len(each), 1 / max(len(each), 1)) for each in own])
         possible = ~self._swept(boxes, failures)
-        boxes, weights = boxes[possible], weights[possible]
+        boxes = boxes[possible]
+        weights = weights[possible]
         touches = np.array([_near(boxes, self._touching(each).points) for each in failures])
         if not touches.any():
             return None
@@ -109,7 +112,8 @@ class UnseenObstacle:
         return boxes[~self._swept(boxes, successes)]
 
     def _draw_touching(self, failure: Transition) -> _Contact:
-        miss, surface = failure.known_miss, self._surface(failure.load)
+        miss = failure.known_miss
+        surface = self._surface(failure.load)
         random = np.random.default_rng(zlib.crc32(miss.measured.astype(np.float32).tobytes()))
         points, jacobians = surface.at(miss.measured)
         chosen = random.integers(len(points), size=DRAWS)
@@ -135,7 +139,8 @@ def _passed(transition: Transition) -> JointPath:
 
 def _near(boxes: Array, points: Array) -> Mask:
     """Return which of `boxes` all but touch one of `points`."""
-    near, turn = np.zeros(len(boxes), dtype=bool), np.exp(-1j * boxes[:, 6])
+    near = np.zeros(len(boxes), dtype=bool)
+    turn = np.exp(-1j * boxes[:, 6])
     reach = boxes[:, 3:6] + 2 * TOUCH
     for x, y, z in points:
         flat = (x - boxes[:, 0] + 1j * (y - boxes[:, 1])) * turn
@@ -145,11 +150,14 @@ def _near(boxes: Array, points: Array) -> Mask:
 
 def _boxes_at(points: Array, random: np.random.Generator) -> tuple[Array, Array]:
     """Draw a box with a face through each of `points`; return them, and those faces' normals."""
-    count, rows = len(points), np.arange(len(points))
+    count = len(points)
+    rows = np.arange(len(points))
     halves = np.exp(random.uniform(np.log(SIZES[0]), np.log(SIZES[1]), (count, 3))) / 2
     yaws = np.where(random.random(count) < SQUARE, 0.0, random.uniform(0, np.pi / 2, count))
-    axis, side = random.integers(3, size=count), random.choice([-1.0, 1.0], count)
-    offsets, normals = random.uniform(-1, 1, (count, 3)), np.zeros((count, 3))
+    axis = random.integers(3, size=count)
+    side = random.choice([-1.0, 1.0], count)
+    offsets = random.uniform(-1, 1, (count, 3))
+    normals = np.zeros((count, 3))
     offsets[rows, axis] = normals[rows, axis] = side
     turn = Rotation.from_rotvec(np.outer(yaws, [0, 0, 1]))
     centres = points - turn.apply(offsets * halves)
@@ -186,7 +194,9 @@ class Obstructed(Hypothesis):
     """Equally likely `worlds` (w, b), each a choice among `boxes` (b, 7)."""
 
     def __init__(self, surface: Surfaces, boxes: Array, worlds: Mask) -> None:
-        self._surface, self._boxes, self._worlds = surface, boxes, worlds
+        self._surface = surface
+        self._boxes = boxes
+        self._worlds = worlds
         volume = _shape(self._most_typical())
         centre, size = (", ".join(f"{x:.2f}" for x in v) for v in (volume.pose[:3, 3], volume.size))
         text = f"an unseen obstacle probably fills about ({size}) m, or more, around ({centre})"
@@ -215,5 +225,6 @@ class Obstructed(Hypothesis):
 
 def _shape(box: Array) -> Shape:
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_rotvec([0, 0, box[6]]).as_matrix(), box[:3]
+    pose[:3, :3] = Rotation.from_rotvec([0, 0, box[6]]).as_matrix()
+    pose[:3, 3] = box[:3]
     return Shape("unseen obstacle", "box", 2 * box[3:6], pose)

@@ -28,7 +28,8 @@ from cmax_ros.arrays import Array
 MASSES = np.geomspace(0.02, 500.0, 500)  # kg
 STRENGTHS = np.linspace(0.1, 1.0, 91)
 CREEP = 1.05  # a success may have needed this share of the limit
-AS_DECLARED, AS_RATED = 0.3, 0.75  # prior chances that the mass and a joint are as the model says
+AS_DECLARED = 0.3  # prior chance that the mass is as the model says
+AS_RATED = 0.75  # likewise, of a joint's strength
 JOLT = 0.4  # share of a limit; only a collision makes an effort jump by this much
 BORNE = 0.15  # rad
 PARTICLES = 64
@@ -107,9 +108,7 @@ class _Posterior:
             self._weights *= np.exp(-0.5 * ((self._masses - weight.mass) / weight.deviation) ** 2)
             self._weights /= self._weights.sum()
 
-        held = np.max(
-            [_most_held(robot, each, self.part) for each in attempts], axis=0
-        )  # (masses, n)
+        held = np.max([_most_held(robot, each, self.part) for each in attempts], axis=0)
         prior = np.full(len(STRENGTHS), (1 - AS_RATED) / (len(STRENGTHS) - 1))
         prior[-1] = AS_RATED
         self._strengths: dict[int, Array] = {}  # joint: (masses, strengths)
@@ -137,8 +136,10 @@ class _Posterior:
 
     def _gave_way(self, failure: Transition) -> Array:
         """Return the likelihood of `failure`, (masses, strengths)."""
-        robot, miss = self._robot, failure.known_miss
-        joint, rated = miss.joint, robot.effort[miss.joint]
+        robot = self._robot
+        miss = failure.known_miss
+        joint = miss.joint
+        rated = robot.effort[miss.joint]
         regressor = robot.dynamics.regressor(
             np.array([miss.onset, miss.onset, miss.commanded]),
             np.outer([0, 1, 1], miss.velocity),

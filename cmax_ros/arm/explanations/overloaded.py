@@ -31,7 +31,10 @@ class Overloaded(Hypothesis):
         limits: Array,
         strained: bool = True,
     ) -> None:
-        self._robot, self._part, self.masses, self._limits = robot, part, masses, limits
+        self._robot = robot
+        self._part = part
+        self.masses = masses
+        self._limits = limits
         name = robot.joint_names[joint]
         text = f"{name} is overloaded: {self._why(joint)}" if strained else self._why(joint)
         self.diagnosis = Diagnosis("overload", text, name)
@@ -61,7 +64,8 @@ class Overloaded(Hypothesis):
 
     def _bounds(self, load: Part | None) -> list[TorqueBound]:
         """Return a light and a heavy case, each with the weakest joints that go with it."""
-        masses, fifth = self.carried(load), max(1, len(self.masses) // 5)
+        masses = self.carried(load)
+        fifth = max(1, len(self.masses) // 5)
         return [
             TorqueBound(
                 float(np.median(masses[case])), np.quantile(self._limits[case], 0.3, axis=0)
@@ -70,7 +74,8 @@ class Overloaded(Hypothesis):
         ]
 
     def _why(self, joint: int) -> str:
-        reasons, rated = [], self._robot.effort[joint]
+        reasons = []
+        rated = self._robot.effort[joint]
         weak = self._limits[:, joint] < 0.9 * rated
         if self._part is not None:
             heavy = self.masses > 1.1 * self._part.mass + 0.1

@@ -29,7 +29,8 @@ class Surface:
         cubes = np.column_stack([joints, np.floor(points / PATCH)])
         patches, patch = np.unique(cubes, axis=0, return_inverse=True)
         order = np.argsort(patch.ravel(), kind="stable")
-        self._points, self.joints = points[order], joints[order]
+        self._points = points[order]
+        self.joints = joints[order]
         self._first_point = np.searchsorted(patch.ravel()[order], np.arange(len(patches) + 1))
         self._first_patch = np.searchsorted(patches[:, 0], np.arange(count + 1))
         self._patch_balls = _balls(self._points, self._first_point)
@@ -118,9 +119,12 @@ def _distance(
     f: Array, s: int, j: int, points: Array, p: int, box: tuple[float, ...], yaw: tuple[float, ...]
 ) -> float:
     """Signed maximum-norm distance from `box` of point `p`, carried by frame `f[s, j]`."""
-    u, v, w = points[p, 0], points[p, 1], points[p, 2]
+    u = points[p, 0]
+    v = points[p, 1]
+    w = points[p, 2]
     x = f[s, j, 0, 0] * u + f[s, j, 0, 1] * v + f[s, j, 0, 2] * w + f[s, j, 0, 3] - box[0]
     y = f[s, j, 1, 0] * u + f[s, j, 1, 1] * v + f[s, j, 1, 2] * w + f[s, j, 1, 3] - box[1]
     z = f[s, j, 2, 0] * u + f[s, j, 2, 1] * v + f[s, j, 2, 2] * w + f[s, j, 2, 3] - box[2]
-    along, across = yaw[0] * x + yaw[1] * y, yaw[0] * y - yaw[1] * x
+    along = yaw[0] * x + yaw[1] * y
+    across = yaw[0] * y - yaw[1] * x
     return max(abs(along) - box[3], abs(across) - box[4], abs(z) - box[5])

@@ -17,8 +17,8 @@ from cmax_ros.planning.graph import Graph, with_room
 from cmax_ros.planning.search import NEEDS_EDGES, NEEDS_VERDICT, Table, resume
 
 START = 0  # the node of an off-lattice start; the goals follow it, and then the cells
-NODES, EDGES = 0, 1  # what `used` counts
-KEY, NODE = 0, 1  # the columns of the hash table; node 0 marks an empty slot
+NODES, EDGES = range(2)  # what `used` counts
+KEY, NODE = range(2)  # the columns of the hash table; node 0 marks an empty slot
 FULL = search.PAUSED + 1  # the tables must grow
 
 
@@ -51,7 +51,10 @@ class LatticeGraph(Graph):
         prices: Prices,
     ) -> None:
         super().__init__()
-        self.lattice, self.checker, self.spheres, self.prices = lattice, checker, spheres, prices
+        self.lattice = lattice
+        self.checker = checker
+        self.spheres = spheres
+        self.prices = prices
         self._goals = np.ascontiguousarray(lattice.point(goals).T)
         self._widest = 2 ** len(lattice.axes) + len(goals)  # the most edges that a node has
         self._used = np.array([1 + len(goals), self._widest])
@@ -78,7 +81,8 @@ class LatticeGraph(Graph):
         self._grow()
         revision = self.searches["revision"][0]
         if self.nodes["revision"][START] != revision or (self._points[START] != point).any():
-            self._points[START], self.nodes["revision"][START] = point, revision
+            self._points[START] = point
+            self.nodes["revision"][START] = revision
             self._cramped[START] = not self.checker.free(self.lattice.joints(point))
             _join_start(self._tables(), self.lattice.corners(point))
         return START
@@ -124,8 +128,10 @@ def _serve(
 ) -> int:
     """Run the search, answering its requests. A `cramped` end may be inside the clearance."""
     axes, _, nodes, edges, points, _, used, _ = tables
-    point, move = np.empty(len(axes)), np.empty(len(axes))
-    here, there = np.empty(len(axes)), np.empty(len(axes))
+    point = np.empty(len(axes))
+    move = np.empty(len(axes))
+    here = np.empty(len(axes))
+    there = np.empty(len(axes))
     while True:
         status = resume(searches, nodes, edges, heap)
         request = searches[0].request
@@ -139,9 +145,11 @@ def _serve(
             return status
 
         edge = edges[request]
-        source, target = edge.source, edge.target[0]
+        source = edge.source
+        target = edge.target[0]
         for joint in range(len(axes)):
-            axis, point[joint] = axes[joint], points[source, joint]
+            axis = axes[joint]
+            point[joint] = points[source, joint]
             move[joint] = short_way(points[target, joint] - point[joint], axis.period)
             here[joint] = axis.origin + axis.step * point[joint]
             there[joint] = here[joint] + axis.step * move[joint]
@@ -173,7 +181,8 @@ def _expand(tables: Tables, source: int, point: Array) -> None:
     _join_goals(tables, source, point)
     key = _key(tables.axes, point)
     for joint in range(len(point)):
-        axis, place = tables.axes[joint], point[joint]
+        axis = tables.axes[joint]
+        place = point[joint]
         for moved in (place - 1, place + 1):
             point[joint] = moved % axis.period if axis.period < np.inf else moved
             if axis.first <= point[joint] <= axis.last:
@@ -210,9 +219,12 @@ def _join_goals(tables: Tables, source: int, point: Array) -> None:
 def _link(tables: Tables, source: int, target: int, cost: float) -> None:
     node = tables.nodes[source]
     edge = tables.edges[node.first + node.count]
-    edge.source, edge.verdict, edge.incorrect = source, search.UNCHECKED, False
+    edge.source = source
+    edge.verdict = search.UNCHECKED
+    edge.incorrect = False
     for branch in range(2):
-        edge.cost[branch], edge.target[branch] = cost, target
+        edge.cost[branch] = cost
+        edge.target[branch] = target
     node.count += 1
 
 
@@ -231,7 +243,8 @@ def _cell(tables: Tables, point: Array, key: int) -> int:
     if tables.slots[slot, NODE] == 0:
         node = tables.used[NODES]
         tables.used[NODES] += 1
-        tables.slots[slot, KEY], tables.slots[slot, NODE] = key, node
+        tables.slots[slot, KEY] = key
+        tables.slots[slot, NODE] = node
         for joint in range(len(point)):
             tables.points[node, joint] = point[joint]
         nearest = _measure_goals(tables, point)
@@ -242,11 +255,13 @@ def _cell(tables: Tables, point: Array, key: int) -> int:
 @_inlined
 def _measure_goals(tables: Tables, point: Array) -> float:
     """Fill in the Manhattan distance to each goal, and return the least."""
-    distances, goals = tables.distances, tables.goals
+    distances = tables.distances
+    goals = tables.goals
     for goal in range(len(distances)):
         distances[goal] = 0.0
     for joint in range(len(point)):
-        place, period = point[joint], tables.axes[joint].period
+        place = point[joint]
+        period = tables.axes[joint].period
         for goal in range(len(distances)):
             gap = abs(goals[joint, goal] - place)
             distances[goal] += min(gap, period - gap)
@@ -271,4 +286,5 @@ def _rehash(old: Table, new: Table) -> None:
     for row in range(len(old)):
         if old[row, NODE] != 0:
             slot = _slot(new, old[row, KEY])
-            new[slot, KEY], new[slot, NODE] = old[row, KEY], old[row, NODE]
+            new[slot, KEY] = old[row, KEY]
+            new[slot, NODE] = old[row, NODE]

@@ -75,7 +75,8 @@ class GoalSearch:
         plan = self.plan(start, branch, cancelled)
         path = None if plan is None else self._straighten(self._waypoints(start, plan), branch)
         if plan is not None and plan.reaches_goal:
-            self._short, self._solvable = 0, True
+            self._short = 0
+            self._solvable = True
         else:
             self._short += 1
             self._plans = {k: kept for k, kept in self._plans.items() if kept and kept.reaches_goal}

@@ -60,7 +60,8 @@ class Failures:
 
     def add(self, transition: Transition, onset: Joints) -> bool:
         """Record a failure. Return whether an old one had to make room."""
-        start, move = transition.start, transition.predicted - transition.start
+        start = transition.start
+        move = transition.predicted - transition.start
         share = np.clip((onset - start) @ move / max(float(move @ move), 1e-12), 0, 1)
         edge = key(start), key(transition.predicted)
         failure = self._edges.pop(edge, None) or _Failure(start + share * move, move, 0)
@@ -121,7 +122,8 @@ def exposure(spheres: SphereIndex, axes: Table, start: Array, move: Array) -> tu
     depth = repeats = np.float32(0.0)
     largest = length = 0.0
     for joint in range(len(move)):
-        largest, length = max(largest, abs(move[joint])), length + abs(move[joint])
+        largest = max(largest, abs(move[joint]))
+        length = length + abs(move[joint])
     samples = max(1, int(np.ceil(length - 1e-6)))
     for moved in range(len(move)):
         action = 2 * moved + (move[moved] > 0)
@@ -129,22 +131,26 @@ def exposure(spheres: SphereIndex, axes: Table, start: Array, move: Array) -> tu
             continue
         for sample in range(samples):
             share = (sample + 0.5) / samples
-            first, last = bounds[action], bounds[action + 1]
+            first = bounds[action]
+            last = bounds[action + 1]
             if axes[moved].period == np.inf:
-                along, here = centres[moved, first:last], start[moved] + share * move[moved]
+                along = centres[moved, first:last]
+                here = start[moved] + share * move[moved]
                 last = first + np.searchsorted(along, here + delta)
                 first += np.searchsorted(along, here - delta)
             near = distances[: last - first]
             for column in range(len(near)):
                 near[column] = 0
             for joint in range(len(move)):
-                here, period = start[joint] + share * move[joint], np.float32(axes[joint].period)
+                here = start[joint] + share * move[joint]
+                period = np.float32(axes[joint].period)
                 place = np.float32(here % period if period < np.inf else here)
                 row = centres[joint, first:last]
                 for column in range(len(near)):
                     gap = abs(row[column] - place)
                     near[column] += min(gap, period - gap)
-            counts, slope = centres[-1, first:last], np.float32(1 / delta)
+            counts = centres[-1, first:last]
+            slope = np.float32(1 / delta)
             for column in range(len(near)):
                 depth += counts[column] * max(np.float32(0), np.float32(1) - near[column] * slope)
                 repeats += counts[column] * np.float32(near[column] < np.float32(CORE))

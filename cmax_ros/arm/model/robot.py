@@ -51,18 +51,22 @@ class Robot:
 
     @property
     def base(self) -> str:
+        """The name of the URDF's root link."""
         return self.tree.root
 
     @property
     def chain(self) -> Chain:
+        """The kinematics of the arm's joints."""
         return self.dynamics.chain
 
     @property
     def prismatic(self) -> NDArray[np.bool_]:
+        """Which joints slide; their values are in m, not rad."""
         return self.chain.prismatic
 
     @cached_property
     def continuous(self) -> NDArray[np.bool_]:
+        """Which joints turn without limits."""
         return np.isinf(self.lower)
 
     @cached_property
@@ -84,6 +88,7 @@ class Robot:
 
     @property
     def visuals(self) -> list[Visual]:
+        """The shapes to draw, of every link."""
         return [visual for body in self.tree.bodies.values() for visual in body.visuals]
 
     def joint_values(self, q: Joints, gripper_position: float | None = None) -> dict[str, float]:
@@ -120,7 +125,8 @@ class Robot:
     def jacobian(self, q: Joints) -> Array:
         """Return (6, n): the tool's linear, then angular, velocity along the base's axes."""
         frames = self.frames(q)
-        axes, slides = frames[:, :3, 2], self.prismatic[:, None]
+        axes = frames[:, :3, 2]
+        slides = self.prismatic[:, None]
         levers = (frames[-1] @ self.chain.tool)[:3, 3] - frames[:, :3, 3]
         return np.hstack([np.where(slides, axes, np.cross(axes, levers)), axes * ~slides]).T
 

@@ -33,10 +33,12 @@ def blend(waypoints: JointPath, allowed: Callable[[JointPath, JointPath], bool])
     lengths = np.diff(stations)
     directions = np.diff(waypoints, axis=0) / lengths[:, None]
     flat = np.zeros(waypoints.shape[1])
-    breaks, outline = [0.0], [0.0]
+    breaks = [0.0]
+    outline = [0.0]
     pieces = [(flat, directions[0], waypoints[0])]
     for i in range(1, len(waypoints) - 1):
-        before, after = directions[i - 1], directions[i]
+        before = directions[i - 1]
+        after = directions[i]
         if np.allclose(before, after, atol=1e-6):
             continue
         reach = min(WIDEST_BLEND, 0.49 * lengths[i - 1], 0.49 * lengths[i])

@@ -19,7 +19,7 @@ BULGES = (1.0, 1.15, 1.35)  # how much further the corners may stand from the st
 SHIFTS = np.geomspace(0.2, 0.02, 24)  # rad; the size of each round's random moves of a corner
 TRIALS = 96  # moves in a round
 TRAVEL_PRICE = 0.2  # s that a rad of joint travel is worth
-END_PRICE = 0.7  # s, likewise, on the straight lines at a stand: short moves are slow
+END_PRICE = 0.7  # s, likewise, on the straight lines at a station: short moves are slow
 
 
 def reshape(checker: Checker, path: JointPath, load: TorqueBound) -> tuple[JointPath, float]:
@@ -45,7 +45,8 @@ def _price(checker: Checker, path: JointPath, load: TorqueBound) -> float:
 
 def _spare_slow_joints(checker: Checker, path: JointPath) -> JointPath:
     """Move the corners at random, keeping each move that is free and shortens `_least_time`."""
-    random, path = np.random.default_rng(0), path.copy()
+    random = np.random.default_rng(0)
+    path = path.copy()
     movable = [j not in checker.constraints.pinned for j in range(path.shape[1])]
     for round_, shift in enumerate(SHIFTS):
         corner = 1 + round_ % (len(path) - 2)

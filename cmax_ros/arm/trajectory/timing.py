@@ -49,7 +49,8 @@ def time_curve(
     arrivals = np.concatenate([[0.0], np.cumsum(spans)])
     times = np.linspace(0.0, arrivals[-1], int(arrivals[-1] / SAMPLE_PERIOD) + 3)
     piece = np.searchsorted(arrivals[1:-1], times, side="right")
-    elapsed, gain = times - arrivals[piece], (np.diff(rates) / spans)[piece]
+    elapsed = times - arrivals[piece]
+    gain = (np.diff(rates) / spans)[piece]
     rate = rates[piece] + gain * elapsed
     parameter = grid[piece] + (rates[piece] + rate) / 2 * elapsed
     velocities = spline(parameter, 1) * rate[:, None]
@@ -92,13 +93,18 @@ class _Limits(LinearConstraint):
 
     def __init__(self, robot: Robot, speed: float, load: TorqueBound) -> None:
         super().__init__()
-        self.dof, self.identical = len(robot.joint_names), True
+        self.dof = len(robot.joint_names)
+        self.identical = True
         self.set_discretization_type(DiscretizationType.Interpolation)
-        self._robot, self._speed, self._load = robot, speed, load
+        self._robot = robot
+        self._speed = speed
+        self._load = load
 
     def compute_constraint_params(self, path: _Path, grid: Array) -> Any:
-        robot, (payload, limits) = self._robot, (self._load.payload, self._load.limits)
-        joints, tangent = path(grid), path(grid, 1)
+        robot = self._robot
+        (payload, limits) = (self._load.payload, self._load.limits)
+        joints = path(grid)
+        tangent = path(grid, 1)
         # Curvature jumps at the ends of a blend; take the larger side.
         sides = np.array([path(grid - 1e-9, 2), path(grid + 1e-9, 2)])
         bend = sides[np.abs(sides).sum(axis=2).argmax(axis=0), np.arange(len(grid))]

@@ -22,7 +22,8 @@ class FailureReplay:
     """The known failures under `load`."""
 
     def __init__(self, experience: Experience, load: Part | None) -> None:
-        self._experience, self._load = experience, load
+        self._experience = experience
+        self._load = load
         records = [each for each in experience.failed.values() if each.transition.load == load]
         self._records = records[-NEWEST:]
         self._misses: toms.Experience[Joints | Record, Joints] = toms.Experience(
@@ -35,7 +36,8 @@ class FailureReplay:
         """Return the weight of evidence that `path` repeats a failure; 0 if it repeats none."""
         if not self._records:
             return 0.0
-        now, points = self._experience.attempts, resample(path, STEP)
+        now = self._experience.attempts
+        points = resample(path, STEP)
         targets = iter(points[1:])
         nearby = toms.evaluate(
             points[0],

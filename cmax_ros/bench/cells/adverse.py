@@ -20,7 +20,9 @@ DRAWS = 5  # of each unexplained fault
 
 
 def run(bench: Bench) -> Results:
-    cells, folder = sorted(shipped("config/scenarios").glob("*.yaml")), cache("cells")
+    """Return the failed motions under each condition."""
+    cells = sorted(shipped("config/scenarios").glob("*.yaml"))
+    folder = cache("cells")
     folder.mkdir(parents=True, exist_ok=True)
     settings = {name: (cells, {"quirks": quirks}) for name, quirks in FEEDBACK.items()}
     if bench.quick:
@@ -28,7 +30,9 @@ def run(bench: Bench) -> Results:
     for fault in ("jam",) if bench.quick else ("cable", "jam"):
         draws = [(folder, fault, seed) for seed in bench.seeds(DRAWS, 1)]
         settings[fault] = bench.trials(write_unexplained, draws, timed=True), {}
-    rows, notes, details = [], [], {}
+    rows = []
+    notes = []
+    details = {}
     cycles = QUICK_CYCLES if bench.quick else CYCLES
     for name, (paths, extra) in settings.items():
         runs = bench.trials(run_cell, [(p, "unified", cycles, bench.seed, extra) for p in paths])

@@ -6,9 +6,9 @@ from cmax_ros.arm.scenario import Scenario
 from cmax_ros.bench.cells.ompl_routers import Replanner
 from cmax_ros.bench.cells.truth import KnownFaults
 from cmax_ros.bench.thesis.arm_baselines import ROUTERS, true_model
+from cmax_ros.errors import UnknownNameError
 from cmax_ros.execution.task.agents import RouterFactory
 from cmax_ros.execution.task_settings import AGENTS
-from cmax_ros.files import unknown
 
 
 def baseline(name: str, scenario: Scenario) -> dict[str, Any]:
@@ -17,5 +17,5 @@ def baseline(name: str, scenario: Scenario) -> dict[str, Any]:
     if name == "true-model":
         return {"router_factory": true_model(scenario), "assumed": [KnownFaults(scenario)]}
     if name not in routers:
-        raise unknown("agent", name, [*AGENTS, *routers, "true-model"])
+        raise UnknownNameError("agent", name, [*AGENTS, *routers, "true-model"])
     return {"router_factory": routers[name]}

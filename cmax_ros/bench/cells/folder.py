@@ -12,10 +12,12 @@ from cmax_ros.paths import shipped
 
 AGENTS = ("unified", "oracle", "acmaxpp", "cmax", "cmaxpp", "rtaa", "rrtconnect")
 QUICK_AGENTS = ("unified", "oracle", "cmax")
-CYCLES, QUICK_CYCLES = 20, 2
+CYCLES = 20
+QUICK_CYCLES = 2
 
 
 def run(bench: Bench) -> Results:
+    """Run every agent on the folder's cells. Raises InputError if it holds none."""
     originals = shipped("config/scenarios")
     paths = sorted(
         each for each in (bench.folder or originals).iterdir() if each.suffix in (".yaml", ".yml")
@@ -30,6 +32,7 @@ def run(bench: Bench) -> Results:
 
 
 def run_agents(bench: Bench, paths: Sequence[Path], agents: Sequence[str]) -> list[Result]:
+    """Return a result for each of `agents` on each scenario file in `paths`."""
     agents, cycles = (QUICK_AGENTS, QUICK_CYCLES) if bench.quick else (agents, CYCLES)
     cases = [(path, agent, cycles, bench.seed) for agent in agents for path in paths]
     return bench.trials(run_cell, cases)

@@ -10,6 +10,7 @@ AGENTS = ("unified", "oracle", "acmaxpp", "cmax")
 
 
 def run(bench: Bench) -> Results:
+    """Draw new cells from the seed, and run the agents on them."""
     folder = bench.folder or cache("cells")
     folder.mkdir(parents=True, exist_ok=True)
     families = FAMILIES[:1] if bench.quick else FAMILIES

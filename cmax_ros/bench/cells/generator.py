@@ -51,7 +51,9 @@ def draw(faults: list[str], random: np.random.Generator) -> Document:
     cell: Document = {"robot": "panda", "start": HOME.tolist(), "obstacles": obstacles}
     cell["object"] = {"size": [0.2, 0.06, 0.06], "mass": 0.1}
     for name, stand, sign in (("pick", "feeder", side), ("place", "fixture", -side)):
-        x, y, height = between(0.26, 0.44), sign * between(0.27, 0.45), between(0.05, 0.16)
+        x = between(0.26, 0.44)
+        y = sign * between(0.27, 0.45)
+        height = between(0.05, 0.16)
         obstacles.append(standing(stand, x, y, [0.22, 0.22, height]))
         cell[name] = {"position": [x, y, height + 0.03], "yaw": sign * between(0.3, 1.3)}
     if not {"hidden", "stuck"} & set(faults):
@@ -90,7 +92,8 @@ def routes(
     scenario: Scenario, faults: KnownFaults | None = None
 ) -> tuple[JointPath, JointPath] | None:
     """Return the reach and the carry, given the `faults` that are known."""
-    cell, workspace = scenario.cell, Workspace(scenario.cell, TaskSettings())
+    cell = scenario.cell
+    workspace = Workspace(scenario.cell, TaskSettings())
     with closing(workspace.exact):
         stands = Stands(workspace)
         belief = Belief.prior(cell.robot, assumed=[faults] if faults else [])
@@ -104,7 +107,8 @@ def routes(
         )
         for load in (None, cell.part)
     )
-    (starts, start_costs), (goals, goal_costs) = picks.ends, places.ends
+    (starts, start_costs) = picks.ends
+    (goals, goal_costs) = places.ends
     carry = find_route(loaded, starts, goals, start_costs, goal_costs)
     if carry is None or not empty.free(scenario.start):
         return None

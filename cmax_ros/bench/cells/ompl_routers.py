@@ -31,10 +31,12 @@ def rrt_connect(checker: Checker, start: Joints, goal: Joints) -> JointPath | No
     if not checker.free_each(np.array([start, goal])).all():
         checker = checker.replace(clearance=0.0)
     moving = [j for j in range(len(start)) if j not in checker.constraints.pinned]
-    space, bounds = base.RealVectorStateSpace(len(moving)), base.RealVectorBounds(len(moving))
+    space = base.RealVectorStateSpace(len(moving))
+    bounds = base.RealVectorBounds(len(moving))
     ends = space.allocState(), space.allocState()
     for i, j in enumerate(moving):
-        ends[0][i], ends[1][i] = start[j], goal[j]
+        ends[0][i] = start[j]
+        ends[1][i] = goal[j]
         bounds.setLow(i, max(robot.lower[j], min(start[j], goal[j]) - 2 * np.pi))
         bounds.setHigh(i, min(robot.upper[j], max(start[j], goal[j]) + 2 * np.pi))
     space.setBounds(bounds)
@@ -53,10 +55,8 @@ def rrt_connect(checker: Checker, start: Joints, goal: Joints) -> JointPath | No
     setup.solve(base.PlannerTerminationCondition(lambda: next(budget, None) is None))
     if not setup.haveExactSolutionPath():
         return None
-    path, simplifier = (
-        setup.getSolutionPath(),
-        geometric.PathSimplifier(setup.getSpaceInformation()),
-    )
+    path = setup.getSolutionPath()
+    simplifier = geometric.PathSimplifier(setup.getSpaceInformation())
     for _ in range(SIMPLIFICATIONS):  # no B-spline: the corners are blended later, like ours
         simplifier.partialShortcutPath(path, 50, 20)
         simplifier.reduceVertices(path)
@@ -69,7 +69,8 @@ class Replanner:
     def __init__(
         self, checker_for: Callable[[Part | None], Checker], robot: Robot, settings: TaskSettings
     ) -> None:
-        self._checker_for, self._random = checker_for, np.random.default_rng(settings.seed)
+        self._checker_for = checker_for
+        self._random = np.random.default_rng(settings.seed)
 
     def route(
         self, start: Joints, goals: JointPath, load: Part | None, cancelled: Callable[[], bool]
@@ -133,13 +134,15 @@ class OracleRouter(Replanner):
         extra = extra + np.where(free(goals.joints), goals.costs, np.inf)
         bounds = np.linalg.norm(starts.joints[:, None] - goals.joints, axis=2) + extra
         pairs = np.argsort(bounds, axis=None)[: min(ORACLE_PLANS, np.isfinite(bounds).sum())]
-        best, least = None, np.inf
+        best = None
+        least = np.inf
         for pair in np.resize(pairs, ORACLE_PLANS if len(pairs) else 0):
             i, j = np.unravel_index(pair, bounds.shape)
             if bounds[i, j] < least - 1e-6:
                 path = rrt_connect(checker, starts.joints[i], goals.joints[j])
                 if path is not None and length(path) + extra[i, j] < least:
-                    best, least = path, length(path) + extra[i, j]
+                    best = path
+                    least = length(path) + extra[i, j]
         return (
             None
             if best is None

@@ -36,7 +36,8 @@ class Tally:
 
 def attempt(start: Joints, end: Joints, load: Part | None, onset: Joints | None) -> Transition:
     """Describe an edge that worked or, given the `onset`, one that was missed and backed off."""
-    nothing, still = np.zeros((0, len(start))), np.zeros(len(start))
+    nothing = np.zeros((0, len(start)))
+    still = np.zeros(len(start))
     samples = Samples(nothing, nothing, nothing, None)
     if onset is None:
         return Transition(start, end, end, load, samples)
@@ -48,9 +49,12 @@ class StaticCell:
     """The model's checkers, the truth's, and the ends of each leg. `seed` varies the ends."""
 
     def __init__(self, scenario: Scenario, seed: int = 0) -> None:
-        cell, faults = scenario.cell, KnownFaults(scenario)
-        self.robot, self.part = cell.robot, cell.part
-        self.checkers, self._truths = {}, {}
+        cell = scenario.cell
+        faults = KnownFaults(scenario)
+        self.robot = cell.robot
+        self.part = cell.part
+        self.checkers = {}
+        self._truths = {}
         for load in (None, cell.part):
             checker = Checker(self.robot, cell.obstacles, load, TaskSettings().clearance)
             self.checkers[load] = checker
@@ -63,7 +67,8 @@ class StaticCell:
 
     def run(self, router: Router, cycles: int) -> Tally:
         """Carry the part and come back, `cycles` times or until a leg takes too many routes."""
-        tally, here = Tally(), self.picks[0]
+        tally = Tally()
+        here = self.picks[0]
         for _ in range(cycles):
             tally.failures.append(0)
             for goals, load in ((self.places, self.part), (self.picks, None)):
@@ -98,7 +103,8 @@ class StaticCell:
                     tally.failures[-1] += 1
                     tally.travel += 2 * length(np.array([start, onset]))
                     break
-                here, tally.travel = end, tally.travel + length(points)
+                here = end
+                tally.travel = tally.travel + length(points)
             if key(here) in ends:
                 return here
         return None

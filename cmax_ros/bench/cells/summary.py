@@ -70,7 +70,10 @@ def _failure_notes(runs: Sequence[Result]) -> list[str]:
 
 def _route_notes(runs: Sequence[Result], shipped: bool) -> list[str]:
     oracle = {run.cell: run for run in runs if run.agent == "oracle"}
-    travel, known, seconds, accurate = [], [], [], []
+    travel = []
+    known = []
+    seconds = []
+    accurate = []
     for run in runs:
         if run.agent != "unified" or run.travel is None or run.seconds is None:
             continue

@@ -52,7 +52,9 @@ ALONE: dict[str, dict[str, tuple[float, ...]]] = {
 
 def run(bench: Bench) -> Results:
     """Sweep both agents, and run each one's best setting in physics."""
-    rows, panels, notes = list[Row](), list[Panel](), list[str]()
+    rows = list[Row]()
+    panels = list[Panel]()
+    notes = list[str]()
     for agent, parameters in ALONE.items():
         grid = [
             (step, delta) for step in ([0.6] if bench.quick else DELTAS) for delta in DELTAS[step]
@@ -85,7 +87,8 @@ def run(bench: Bench) -> Results:
 
 def without_physics(agent: str, choice: Choice, name: str, seed: int) -> tuple[int, bool, float]:
     """Return one run's failed motions, whether it finished, and its travel per cycle in rad."""
-    cell, settings = _static_cell(name, seed), LatticeSettings.model_validate(choice)
+    cell = _static_cell(name, seed)
+    settings = LatticeSettings.model_validate(choice)
     tally = cell.run(LatticeRouter(agent, cell.checkers.__getitem__, cell.robot, settings), CYCLES)
     return sum(tally.failures), tally.finished, tally.travel / len(tally.failures)
 
@@ -94,7 +97,8 @@ def in_physics(
     agent: str, choice: Choice, name: str, cycles: int, seed: int
 ) -> tuple[list[int], bool, float]:
     """Return each cycle's failed motions, whether the task finished, and the worst placing, m."""
-    scenario, lattice = load_scenario(name), LatticeSettings.model_validate(choice)
+    scenario = load_scenario(name)
+    lattice = LatticeSettings.model_validate(choice)
     with simulated_task(
         scenario,
         TaskSettings(agent=agent, max_failures=BUDGET, seed=seed),

@@ -40,6 +40,7 @@ class Result:
 
     @property
     def family(self) -> str:
+        """The cell's name without its number."""
         return self.cell.rsplit("_", 1)[0]
 
 
@@ -47,9 +48,11 @@ def run_cell(
     path: Path, agent: str, cycles: int, seed: int, extra: dict[str, Any] | None = None
 ) -> Result:
     """Run `agent` for `cycles`, with `extra` added to the cell's simulation section."""
-    scenario, began = load_scenario(path), time.process_time()
+    scenario = load_scenario(path)
+    began = time.process_time()
     scenario = replace(scenario, simulation={**scenario.simulation, **(extra or {})})
-    settings, restart = TaskSettings(agent=agent, seed=seed), None
+    settings = TaskSettings(agent=agent, seed=seed)
+    restart = None
     if agent != "unified":
         settings = settings.model_copy(update={"max_failures": RAISED_BUDGET})
     with (

@@ -21,9 +21,11 @@ class KnownFaults(Hypothesis):
     diagnosis = Diagnosis("unknown", "the truth was given")
 
     def __init__(self, scenario: Scenario) -> None:
-        robot, truth = scenario.cell.robot, read_truth(scenario)
+        robot = scenario.cell.robot
+        truth = read_truth(scenario)
         names = robot.joint_names
-        self._robot, self._hidden = robot, hidden_shapes(scenario, truth)
+        self._robot = robot
+        self._hidden = hidden_shapes(scenario, truth)
         self._mass = truth.object_mass or scenario.cell.part.mass
         rated = zip(names, robot.effort, strict=True)
         self._limits = np.array([truth.effort_limits.get(name, effort) for name, effort in rated])
@@ -34,6 +36,7 @@ class KnownFaults(Hypothesis):
         self.causes = [cause for cause, found in present.items() if found]
 
     def constraints(self, load: Part | None, torque_share: float = TORQUE_SHARE) -> Constraints:
+        """Return the true faults under `load`, with `torque_share` of each true limit."""
         bound = self.torque_bound(load)
         limits = torque_share * bound.limits
         limits[list(self.pinned)] = 1e6  # a stuck joint is held by its brake

@@ -13,13 +13,15 @@ from cmax_ros.bench.cells.generator import Document, draw, routes
 
 TUCKED = [0.0, -1.0, 0.0, -2.6, 0.0, 1.7, 0.785]
 CABLE_STIFFNESS = 5000.0  # N/m
-SLACK, STRETCH = 0.02, 0.04  # m of cable: to spare above the stands, and lacking on the route
+SLACK = 0.02  # m of cable to spare above the stations
+STRETCH = 0.04  # m of cable lacking on the route
 JAM_DEPTH = 0.2  # rad that the model's route goes into the jam, at least
 
 
 def write_unexplained(folder: Path, fault: str, seed: int) -> Path:
     """Write the cell that `seed` gives for `fault`, which is "cable" or "jam"."""
-    path, random = folder / f"{fault}_{seed}.yaml", np.random.default_rng([len(fault), seed])
+    path = folder / f"{fault}_{seed}.yaml"
+    random = np.random.default_rng([len(fault), seed])
     while True:
         cell = {**draw([], random), "start": TUCKED}
         path.write_text(yaml.safe_dump(cell))
@@ -33,7 +35,7 @@ def write_unexplained(folder: Path, fault: str, seed: int) -> Path:
 
 
 def _cable(scenario: Scenario, carry: JointPath, random: np.random.Generator) -> Document | None:
-    """Anchor a cable that is slack at the start and at both stands, and taut between them."""
+    """Anchor a cable that is slack at the start and at both stations, and taut between them."""
     anchor = random.uniform([-0.6, -0.1, 0.0], [0.0, 0.1, 0.3]).round(2)
     wrists = scenario.cell.robot.frames(np.vstack([scenario.start, carry]))[:, -1, :3, 3]
     lowered = wrists[[1, -1]] - [0.0, 0.0, 0.1]
@@ -46,11 +48,14 @@ def _cable(scenario: Scenario, carry: JointPath, random: np.random.Generator) ->
 
 def _jam(scenario: Scenario, carry: JointPath, random: np.random.Generator) -> Document | None:
     """Close the far part of one joint's range, if the job can be done without it."""
-    robot, joint = scenario.cell.robot, int(random.integers(len(scenario.start)))
-    start, values = scenario.start[joint], carry[:, joint]
+    robot = scenario.cell.robot
+    joint = int(random.integers(len(scenario.start)))
+    start = scenario.start[joint]
+    values = carry[:, joint]
     farthest = values[np.abs(values - start).argmax()]
     edge = round(float(start + random.uniform(0.3, 0.8) * (farthest - start)), 2)
-    lower, upper = robot.lower.copy(), robot.upper.copy()
+    lower = robot.lower.copy()
+    upper = robot.upper.copy()
     (upper if farthest > start else lower)[joint] = edge - 0.05 * np.sign(farthest - start)
     narrowed = replace(scenario.cell, robot=replace(robot, lower=lower, upper=upper))
     if abs(farthest - edge) < JAM_DEPTH or routes(replace(scenario, cell=narrowed)) is None:

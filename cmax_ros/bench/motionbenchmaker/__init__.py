@@ -38,13 +38,15 @@ def _plan(path: Path, seed: int) -> Entry:
     problem = load_problem(path)
     bullet = BulletChecker(problem.robot, problem.obstacles, problem.gripper_position)
     with closing(bullet):
-        ours, theirs = plan_ours(problem, seed), plan_ompl(problem, bullet)
+        ours = plan_ours(problem, seed)
+        theirs = plan_ompl(problem, bullet)
         if _collides(bullet, ours.path):
             ours = Attempt(None, ours.ms, "its path collides in PyBullet")
         theirs_collides = _collides(bullet, theirs.path)
     entry: Entry = {"name": problem.name}
     for prefix, attempt in zip(AGENTS.values(), (ours, theirs), strict=True):
-        entry[f"{prefix}solved"], entry[f"{prefix}ms"] = attempt.path is not None, attempt.ms
+        entry[f"{prefix}solved"] = attempt.path is not None
+        entry[f"{prefix}ms"] = attempt.ms
         entry[f"{prefix}length"] = None if attempt.path is None else length(attempt.path)
     entry["ompl_collides"] = theirs_collides
     entry["path"] = [] if ours.path is None else ours.path.tolist()
@@ -62,7 +64,8 @@ def _collides(bullet: BulletChecker, path: JointPath | None) -> bool:
 def _rows(setting: str, entries: list[Entry]) -> list[Row]:
     """Compare lengths only on the problems that both planners solved."""
     shared = [entry for entry in entries if entry["solved"] and entry["ompl_solved"]]
-    times, lengths = [], []
+    times = []
+    lengths = []
     for agent, prefix in AGENTS.items():
         success = float(np.mean([entry[f"{prefix}solved"] for entry in entries]))
         median = float(np.median([entry[f"{prefix}ms"] for entry in entries]))

@@ -53,8 +53,10 @@ def plan_ompl(problem: Problem, bullet: BulletChecker) -> Attempt:
     from ompl import base, geometric, util
 
     util.setLogLevel(util.LOG_NONE)
-    robot, joints = problem.robot, range(len(problem.start))
-    space, bounds = base.RealVectorStateSpace(len(joints)), base.RealVectorBounds(len(joints))
+    robot = problem.robot
+    joints = range(len(problem.start))
+    space = base.RealVectorStateSpace(len(joints))
+    bounds = base.RealVectorBounds(len(joints))
     start, goal = np.clip([problem.start, problem.goal], robot.lower, robot.upper)
     for j in joints:
         bounds.setLow(j, robot.lower[j])
@@ -62,7 +64,8 @@ def plan_ompl(problem: Problem, bullet: BulletChecker) -> Attempt:
     space.setBounds(bounds)
     ends = space.allocState(), space.allocState()
     for j in joints:
-        ends[0][j], ends[1][j] = start[j], goal[j]
+        ends[0][j] = start[j]
+        ends[1][j] = goal[j]
     setup = geometric.SimpleSetup(space)
     setup.setStateValidityChecker(lambda state: bullet.free([[state[j]] for j in joints]))
     setup.setStartAndGoalStates(*ends)

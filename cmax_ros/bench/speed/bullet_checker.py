@@ -29,7 +29,8 @@ class BulletChecker:
 
     def free(self, q: list[list[float]]) -> bool:
         """Test a configuration, given as PyBullet takes it: one list for each joint."""
-        body, client = self._body, self._client
+        body = self._body
+        client = self._client
         pybullet.resetJointStatesMultiDof(body.id, body.arm, q, physicsClientId=client)
         pybullet.performCollisionDetection(client)
         return all(point[8] >= 0 for point in pybullet.getContactPoints(physicsClientId=client))

@@ -20,14 +20,16 @@ from cmax_ros.bench.speed import search
 from cmax_ros.bench.speed.bullet_checker import BulletChecker
 from cmax_ros.errors import InputError
 
-EDGE_LENGTH, SAMPLES = 0.25, 8  # rad; configurations of an edge that PyBullet tests
+EDGE_LENGTH = 0.25  # rad
+SAMPLES = 8  # configurations of an edge that PyBullet tests
 OTHER_ARMS = ("xarm7", "gen3", "ur5")  # shipped scenarios, whose robots come from other packages
 TABLE = Shape("table", "box", np.array([2.0, 2.0, 0.05]), from_rpy((0, 0, -0.035), (0, 0, 0)))
 
 
 def run(bench: Bench) -> Results:
     """Time edge checks on several arms and scenes, then set-up, then the search."""
-    random, panda = np.random.default_rng(bench.seed), load_robot("panda")
+    random = np.random.default_rng(bench.seed)
+    panda = load_robot("panda")
     usual = (TABLE, *boxes(8, random))
     cases = [
         ("Panda, 8 boxes", panda, usual, False),
@@ -73,8 +75,10 @@ def _large_mesh() -> Shape:
 
 def _edges(checker: Checker, count: int, one_joint: bool, seed: int) -> tuple[JointPath, JointPath]:
     """Return random edges from free configurations, as a planner's are."""
-    random, robot = np.random.default_rng(seed), checker.robot
-    lower, upper = np.maximum(robot.lower, -np.pi), np.minimum(robot.upper, np.pi)
+    random = np.random.default_rng(seed)
+    robot = checker.robot
+    lower = np.maximum(robot.lower, -np.pi)
+    upper = np.minimum(robot.upper, np.pi)
     starts = random.uniform(lower, upper, (8 * count, len(lower)))
     steps = random.normal(size=starts.shape)
     if one_joint:
@@ -94,7 +98,8 @@ def _edge_checks(
     seed: int,
 ) -> list[Row]:
     """Time both checkers in turns. Each round has new edges, so no branch is learned by heart."""
-    checker, times = Checker(robot, obstacles), []
+    checker = Checker(robot, obstacles)
+    times = []
     with closing(BulletChecker(robot, obstacles)) as bullet:
         for turn in range(rounds):
             starts, ends = _edges(checker, 10 * count, one_joint, seed * rounds + turn)

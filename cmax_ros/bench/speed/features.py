@@ -36,6 +36,7 @@ Executor.move = lambda *_: __import__("os")._exit(0)
 
 
 def run(bench: Bench) -> Results:
+    """Return the CPU seconds of each job."""
     with tempfile.TemporaryDirectory() as name:
         jobs = _jobs(Path(name), bench.quick)
         cases = [(job,) for _ in bench.seeds(2, 1) for job in jobs.values()]
@@ -48,7 +49,8 @@ def _jobs(folder: Path, quick: bool) -> Jobs:
     """Return what to time, by what it is and the interface that it goes through."""
     scenario = load_scenario("hidden_3")
     run_scenario(scenario)  # compile
-    robot, pick = scenario.cell.robot, scenario.cell.pick
+    robot = scenario.cell.robot
+    pick = scenario.cell.pick
     few, many = (partial(run_scenario, _clutter(scenario, count)) for count in (10, 1000))
     jobs: Jobs = {
         ("--help", "CLI"): partial(_python, CMAX, "--help"),

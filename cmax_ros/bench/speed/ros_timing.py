@@ -83,7 +83,8 @@ def stopping(trials: int) -> Row:
     truth = {"jams": [{"joint": "panda_joint1", "range": [JAM, 2]}], "quirks": {"efforts": "none"}}
     delays = []
     with _free_running(truth) as (driver, executor):
-        stop, stops = driver.stop, []
+        stop = driver.stop
+        stops = []
 
         def dated_stop() -> None:
             stop()
@@ -109,7 +110,8 @@ def stopping(trials: int) -> Row:
 
 def fast_feedback(seconds: float) -> list[Row]:
     """Return how the driver keeps up with a process that publishes 1,000 times a second."""
-    robot, settings = load_robot(), ExecutorParameters(feedback_timeout=5.0)
+    robot = load_robot()
+    settings = ExecutorParameters(feedback_timeout=5.0)
     profile = Profile(trajectory_action="unserved", joint_states="joint_states")
     command = [
         sys.executable,
@@ -125,7 +127,9 @@ def fast_feedback(seconds: float) -> list[Row]:
         try:
             driver = RosDriver(port, profile, robot, settings)
             driver.connect(START_UP)
-            counts, began, used = [], time.monotonic(), time.process_time()
+            counts = []
+            began = time.monotonic()
+            used = time.process_time()
             while time.monotonic() - began < seconds:
                 counts.append(driver.read().positions[0])
             used = time.process_time() - used
@@ -142,7 +146,8 @@ def fast_feedback(seconds: float) -> list[Row]:
 @contextmanager
 def _free_running(truth: dict[str, Any]) -> Iterator[tuple[RosDriver, Executor]]:
     """Yield a driver and an executor on a simulator node whose clock waits for no one."""
-    scenario, settings = load_scenario("accurate_1"), ExecutorParameters()
+    scenario = load_scenario("accurate_1")
+    settings = ExecutorParameters()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cell.yaml")
         path.write_text(yaml.safe_dump(read_yaml(scenario.path) | {"simulation": truth}))

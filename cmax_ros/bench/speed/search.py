@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cmax_ros.arm.collision.checker import Checker, move_is_free
+from cmax_ros.arm.collision.checker import Checker
+from cmax_ros.arm.collision.kernels.edges import move_is_free
 from cmax_ros.arm.lattice.cells import Lattice
 from cmax_ros.arm.lattice.graph import LatticeGraph
 from cmax_ros.arm.lattice.spheres import Failures, Prices
@@ -28,8 +29,11 @@ def plain_search(
 ) -> tuple[float, int]:
     """Lazy A* between two cells with heapq and dict. Return p(best) and the expansions made."""
     limits = list(zip(lattice.axes["first"].tolist(), lattice.axes["last"].tolist(), strict=True))
-    origin, step = lattice.axes["origin"].copy(), lattice.axes["step"].copy()
-    first, last, order = tuple(start.tolist()), tuple(goal.tolist()), itertools.count()
+    origin = lattice.axes["origin"].copy()
+    step = lattice.axes["step"].copy()
+    first = tuple(start.tolist())
+    last = tuple(goal.tolist())
+    order = itertools.count()
     distance = float(np.abs(goal - start).sum())
     heap = [(distance, distance, next(order), first, origin + step * start)]
     values: dict[tuple[float, ...], float] = {}
@@ -58,12 +62,14 @@ def plain_search(
 def rows(quick: bool = False) -> list[Row]:
     """Time each search per expansion, in turns, on the carry of the default cell."""
     cell = StaticCell(load_scenario(None))
-    checker, lattice = cell.checkers[cell.part], Lattice(cell.robot, STEP)
+    checker = cell.checkers[cell.part]
+    lattice = Lattice(cell.robot, STEP)
     start, goal = (free_cell(lattice, checker, ends[0]) for ends in (cell.picks, cell.places))
     expansions = 5_000 if quick else 20_000
 
     def compiled(failures: Failures, delta: float) -> Callable[[], int]:
-        spheres, goals = failures.index(lattice, delta), lattice.joints(goal)[None]
+        spheres = failures.index(lattice, delta)
+        goals = lattice.joints(goal)[None]
 
         def search() -> int:
             graph = LatticeGraph(lattice, checker, goals, spheres, Prices(2.0, 100.0))
@@ -107,9 +113,12 @@ def _time(search: Callable[[], int]) -> float:
 
 def _scattered_failures(lattice: Lattice) -> Failures:
     """Failed lattice moves, drawn evenly from the whole joint space."""
-    rng, axes, failures = np.random.default_rng(0), lattice.axes, Failures()
+    rng = np.random.default_rng(0)
+    axes = lattice.axes
+    failures = Failures()
     for point in rng.integers(axes["first"], axes["last"], (INCORRECT, len(axes))):
         move = np.eye(len(axes))[rng.integers(len(axes))] * rng.choice([-1, 1])
-        start, end = lattice.joints(point), lattice.joints(point + move)
+        start = lattice.joints(point)
+        end = lattice.joints(point + move)
         failures.add(attempt(start, end, None, start), start)
     return failures

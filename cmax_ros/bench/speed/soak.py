@@ -24,7 +24,10 @@ class _Gauge(Observer):
 
 
 def run(bench: Bench) -> Results:
-    stretch, gauge, scenario = 1 if bench.quick else 500, _Gauge(), load_scenario("heavy_4")
+    """Return memory use and planning time over one long run."""
+    stretch = 1 if bench.quick else 500
+    gauge = _Gauge()
+    scenario = load_scenario("heavy_4")
     with (
         tempfile.TemporaryDirectory() as folder,
         Memory(Path(folder, "memory.sqlite"), scenario.cell.robot) as memory,
@@ -34,7 +37,8 @@ def run(bench: Bench) -> Results:
         raise CmaxError(report.error)
     rows = []
     for first in range(0, len(report.cycles), stretch):
-        setting, cycles = f"to cycle {first + stretch}", report.cycles[first : first + stretch]
+        setting = f"to cycle {first + stretch}"
+        cycles = report.cycles[first : first + stretch]
         waits = [1000 * cycle.planning_seconds for cycle in cycles]
         peak = gauge.megabytes[first + stretch - 1]
         rows.append(summarise(setting, "unified", waits, unit="ms of planning a cycle"))

@@ -9,8 +9,9 @@ import pytest
 from arm_samples import random_joints, robot
 from scipy.optimize import nnls
 
-from cmax_ros.arm.collision.checker import Checker, Upright, move_is_free
+from cmax_ros.arm.collision.checker import Checker, Upright
 from cmax_ros.arm.collision.constraints import Constraints, TorqueBound
+from cmax_ros.arm.collision.kernels.edges import move_is_free
 from cmax_ros.arm.collision.kernels.layout import SKIN
 from cmax_ros.arm.collision.tables import self_pairs
 from cmax_ros.arm.exact import make_model

@@ -32,10 +32,10 @@ def test_each_fault_is_named_and_not_met_again_even_after_a_restart(name, cause,
             report = task.pick_place(3)
             placed = np.array(world.placements)
         again = run_in(name, 2, memory=memory)
-    assert report.success and 1 <= sum(failures(report)) <= 3 and failures(report)[-1] == 0
+    assert report.success and failures(report) == [1, 0, 0]
     assert (report.diagnosis[0].cause, report.diagnosis[0].joint) == (cause, joint)
     assert len(placed) == 3 and np.abs(placed[:, :3, 3] - cell.place[:3, 3]).max() < 0.005
-    assert length(report.cycles[-1].carry_path) < 1.5 * KNOWN_TRAVEL[name]
+    assert length(report.cycles[-1].carry_path) < 1.2 * KNOWN_TRAVEL[name]
     assert again.success and failures(again) == [0, 0]
 
 
@@ -64,7 +64,7 @@ def test_an_accurate_cell_repeats_its_proven_motions_at_full_speed():
 @pytest.mark.parametrize("name", ["heavy_4", "hidden_1", "stuck_1"])
 def test_poor_feedback_still_finishes(name, feedback):
     report = run_in(name, 2, {"quirks": FEEDBACK[feedback]})
-    assert report.success and sum(failures(report)) <= 8
+    assert report.success and sum(failures(report)) <= 1
 
 
 def test_spurious_misses_never_close_the_last_route():
@@ -90,7 +90,7 @@ class Beyond(Hypothesis):
 
 class Jam:
     def plausibility(self, failure, successes):
-        return 10.0 * (failure.miss.joint == 0)
+        return float(failure.miss.joint == 0)
 
     def explain(self, failures, successes):
         return Beyond(max(failure.miss.measured[0] for failure in failures))

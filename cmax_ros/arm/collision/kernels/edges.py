@@ -76,9 +76,12 @@ def _bound_travel(probe: Probe) -> tuple[float, int]:
     joints = layout.joints(probe.handle)
     first = second = spread(0.0)  # eight bodies each
     for j in range(len(joints) - 1, -1, -1):
-        reach, step = spread_vector(joints[j].reach), abs(probe.step[j])
-        first, second = first + reach[0] * step, second + reach[1] * step
-        probe.travel[2 * j], probe.travel[2 * j + 1] = first, second
+        reach = spread_vector(joints[j].reach)
+        step = abs(probe.step[j])
+        first = first + reach[0] * step
+        second = second + reach[1] * step
+        probe.travel[2 * j] = first
+        probe.travel[2 * j + 1] = second
     moving = below(0.0, first) | below(0.0, second) << WIDTH
     return lane(greatest(maximum(first, second)), 0), moving
 
@@ -92,22 +95,32 @@ def _check_contacts(probe: Probe, longest: float, suspects: int, clearance: floa
     sweeps = int((longest / FIRST_STRETCH + 1) / WIDTH) + 1
     while sweep < sweeps or head < tail:
         if sweep < sweeps:
-            t, half = _rake(sweep, sweeps), spread(0.5 / (WIDTH * sweeps - 1))
-            count, in_scene, in_self = WIDTH if longest > 0 else 1, suspects, suspects
+            t = _rake(sweep, sweeps)
+            half = spread(0.5 / (WIDTH * sweeps - 1))
+            count = WIDTH if longest > 0 else 1
+            in_scene = suspects
+            in_self = suspects
             sweep += 1
         else:
-            t, half = spread(waiting[head % QUEUE][0]), spread(0.0)
-            count, in_scene, in_self = min(tail - head, WIDTH), 0, 0
+            t = spread(waiting[head % QUEUE][0])
+            half = spread(0.0)
+            count = min(tail - head, WIDTH)
+            in_scene = 0
+            in_self = 0
             for k in range(count):
                 stretch = waiting[(head + k) % QUEUE]
-                t, half = with_lane(t, k, stretch[0]), with_lane(half, k, stretch[1])
-                in_scene, in_self = in_scene | stretch[2], in_self | stretch[3]
+                t = with_lane(t, k, stretch[0])
+                half = with_lane(half, k, stretch[1])
+                in_scene = in_scene | stretch[2]
+                in_self = in_self | stretch[3]
             head += count
 
         _pose_arm(probe, t)
         for body in range(len(bodies)):
             probe.centres[body] = place(probe.frames[body], bodies[body].centre)
-        probe.middle[0], probe.half[0], probe.splits[0] = t, half, spread(0.0)
+        probe.middle[0] = t
+        probe.half[0] = half
+        probe.splits[0] = spread(0.0)
         live = (1 << count) - 1
         in_scene = scene_contacts(probe, in_scene, live, clearance)
         if in_scene == BLOCKED:
@@ -120,7 +133,8 @@ def _check_contacts(probe: Probe, longest: float, suspects: int, clearance: floa
         while doubts:
             k = lowest_bit(doubts)
             doubts &= doubts - 1
-            low, high = max(lane(t - half, k), 0.0), min(lane(t + half, k), 1.0)
+            low = max(lane(t - half, k), 0.0)
+            high = min(lane(t + half, k), 1.0)
             parts = int(min(lane(probe.splits[0], k) + 1, 4.0))
             if tail - head + parts > QUEUE:
                 return layout.SCENE if in_scene else layout.SELF
@@ -137,15 +151,21 @@ def _edge_kernel(handle: Pointer, a: Pointer, b: Pointer, share: float, start_is
         return layout.LIMIT
     if posture.enters_keep_out(handle, a, b):
         return layout.KEEP_OUT
-    count, rules = len(layout.joints(handle)), layout.rules(handle)[0]
+    count = len(layout.joints(handle))
+    rules = layout.rules(handle)[0]
     for j in range(count):  # always go the same way, so that both directions get one verdict
         if a[j] != b[j]:
             a, b = (a, b) if a[j] < b[j] else (b, a)
             break
-    frame, lanes = spread_frame(rules.base), spread(0.0)
-    step, travel = stack(0.0, BODIES), stack(lanes, TRAVELS)
-    frames, centres = stack(frame, BODIES), stack(frame[3], BODIES)
-    middle, half, splits = stack(lanes, 1), stack(lanes, 1), stack(lanes, 1)
+    frame = spread_frame(rules.base)
+    lanes = spread(0.0)
+    step = stack(0.0, BODIES)
+    travel = stack(lanes, TRAVELS)
+    frames = stack(frame, BODIES)
+    centres = stack(frame[3], BODIES)
+    middle = stack(lanes, 1)
+    half = stack(lanes, 1)
+    splits = stack(lanes, 1)
     probe = Probe(handle, a, step, travel, frames, centres, middle, half, splits)
     for j in range(count):
         step[j] = b[j] - a[j]

@@ -22,6 +22,7 @@ Frame = Any  # (x axis, y axis, z axis, origin)
 
 @traced
 def doubles(a: Vector) -> Vector:
+    """Return `a` in double precision."""
     return tuple(double(x) for x in a)
 
 
@@ -57,21 +58,25 @@ def norm(a: Vector) -> Lanes:
 
 @traced
 def spread_vector(a: Vector) -> Vector:
+    """Return `a` in every lane."""
     return tuple(spread(x) for x in a)
 
 
 @traced
 def spread_frame(frame: Frame) -> Frame:
+    """Return `frame` in every lane."""
     return tuple(spread_vector(row) for row in frame)
 
 
 @traced
 def rotate(frame: Frame, a: Vector) -> Vector:
+    """Return the direction `a`, given in `frame`, in that frame's parent."""
     return tuple(dot(row, a) for row in zip(*frame[:3], strict=True))
 
 
 @traced
 def unrotate(frame: Frame, a: Vector) -> Vector:
+    """Undo `rotate`."""
     return tuple(dot(axis, a) for axis in frame[:3])
 
 
@@ -84,6 +89,7 @@ def place(frame: Frame, point: Vector) -> Vector:
 
 @traced
 def unplace(frame: Frame, point: Vector) -> Vector:
+    """Undo `place`."""
     return unrotate(frame, minus(point, frame[3]))
 
 
@@ -119,13 +125,16 @@ def next_frame(parent: Frame, origin: Frame, sine: Lanes, cosine: Lanes, slide: 
 
 @traced
 def box_distance(half: Vector, point: Vector) -> Lanes:
+    """Return how far `point` is outside the centred box of half extents `half`; 0 inside."""
     return norm(tuple(maximum(magnitude(x) - h, 0.0) for x, h in zip(point, half, strict=True)))
 
 
 @traced
 def cylinder_distance(half: Vector, point: Vector) -> Lanes:
+    """Return the same for a cylinder along z, of radius half[0] and half length half[2]."""
     x, y, z = point
-    side, end = maximum(sqrt(x * x + y * y) - half[0], 0.0), maximum(magnitude(z) - half[2], 0.0)
+    side = maximum(sqrt(x * x + y * y) - half[0], 0.0)
+    end = maximum(magnitude(z) - half[2], 0.0)
     return sqrt(side * side + end * end)
 
 

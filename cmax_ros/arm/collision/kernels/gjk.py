@@ -27,8 +27,10 @@ MAX_ITERATIONS = 40
 
 @inner
 def furthest_vertex(rows: Table, direction: Vector) -> Vector:
+    """Return the hull's support point along `direction`."""
     towards = spread_vector(direction)
-    best, best_row = spread(-1e30), spread(0.0)
+    best = spread(-1e30)
+    best_row = spread(0.0)
     row_number = spread(0.0)
     for row in range(len(rows)):
         height = dot(rows[row].points, towards)
@@ -63,7 +65,8 @@ def _nearest_on_triangle(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vecto
     normal = cross(minus(b, a), minus(c, a))
     if dot(cross(a, b), normal) > 0 and dot(cross(c, a), normal) > 0 <= dot(cross(b, c), normal):
         return scaled(normal, dot(a, normal) / dot(normal, normal)), b, c, 2
-    on_ab, on_ac = _nearest_on_segment(a, b), _nearest_on_segment(a, c)
+    on_ab = _nearest_on_segment(a, b)
+    on_ac = _nearest_on_segment(a, c)
     return (on_ab, b, b, 1) if dot(on_ab, on_ab) < dot(on_ac, on_ac) else (on_ac, c, c, 1)
 
 
@@ -71,13 +74,15 @@ def _nearest_on_triangle(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vecto
 def _nearest_on_tetrahedron(
     a: Vector, b: Vector, c: Vector, d: Vector
 ) -> tuple[Vector, Vector, Vector, int]:
-    best, least_square = ((0.0, 0.0, 0.0), b, c, 2), math.inf
+    best = ((0.0, 0.0, 0.0), b, c, 2)
+    least_square = math.inf
     for _ in range(3):
         normal = cross(minus(b, a), minus(c, a))
         if dot(normal, a) * dot(normal, minus(d, a)) >= 0:  # the origin is outside this face
             found = _nearest_on_triangle(a, b, c)
             if dot(found[0], found[0]) < least_square:
-                best, least_square = found, dot(found[0], found[0])
+                best = found
+                least_square = dot(found[0], found[0])
         b, c, d = c, d, b
     return best
 
@@ -100,7 +105,8 @@ def separation(
     reaches `far_enough` or is nearly exact, or the distance is known to be under `too_near`.
     """
     nearest = b = c = d = direction = guess  # nearest: to the origin, on the simplex a, b, c, d
-    corners, lower = 0, -math.inf
+    corners = 0
+    lower = -math.inf
     for _ in range(MAX_ITERATIONS):
         axis = scaled(nearest, 1.0 / (norm(nearest) + 1e-30))
         a = place(pose, furthest_vertex(piece, unrotate(pose, scaled(axis, -1.0))))
@@ -109,18 +115,21 @@ def separation(
         else:
             a = minus(a, _furthest_point(kind, doubles(half), axis))
         if dot(a, axis) > lower:
-            lower, direction = dot(a, axis), axis
+            lower = dot(a, axis)
+            direction = axis
             if lower >= far_enough:
                 break
         if corners == 0:
             nearest = a
         elif corners == 1:
-            nearest, c = _nearest_on_segment(a, b), b
+            nearest = _nearest_on_segment(a, b)
+            c = b
         elif corners == 2:
             nearest, c, d, corners = _nearest_on_triangle(a, b, c)
         else:
             nearest, c, d, corners = _nearest_on_tetrahedron(a, b, c, d)
-        b, corners = a, corners + 1
+        b = a
+        corners = corners + 1
         upper = norm(nearest)
         if upper < too_near or upper - lower < max(PRECISION, 0.3 * (lower - too_near)):
             break

@@ -31,7 +31,8 @@ def _record(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-_VECTOR, _FRAME = ("f4", 3), ("f4", (4, 3))
+_VECTOR = ("f4", 3)
+_FRAME = ("f4", (4, 3))
 _BALL = {"centre": _VECTOR, "radius": "f4"}
 _RUN = {"first": "u4", "end": "u4"}  # rows of the next table down
 LAYOUT = {
@@ -100,7 +101,8 @@ class VertexRows:
     """The end of a table of vertices, which holds eight to a row."""
 
     def __init__(self, bytes_before: int = 0) -> None:
-        self.content, self._bytes_before = bytearray(), bytes_before
+        self.content = bytearray()
+        self._bytes_before = bytes_before
 
     def add(self, vertices: Array) -> tuple[int, int]:
         """Append `vertices`, repeating some to fill a row. Return their first and end rows."""
@@ -112,10 +114,12 @@ class VertexRows:
 
 def pack(address: int, contents: Mapping[str, bytes]) -> Handle:
     """Join the edge kernel's address and the tables into a handle. Tables left out are empty."""
-    header, chunks = [address], []
+    header = [address]
+    chunks = []
     offset = 8 * (1 + 2 * len(LAYOUT))
     for name, layout in LAYOUT.items():
-        content, padding = contents.get(name, b""), -offset % 32
+        content = contents.get(name, b"")
+        padding = -offset % 32
         header += [offset + padding, len(content) // layout.itemsize]
         chunks += [bytes(padding), content]
         offset += padding + len(content)

@@ -37,6 +37,7 @@ def place_frames(handle: Pointer, q: Pointer, frames: Pointer) -> None:
 
 @inner
 def has_posture_rules(handle: Pointer) -> bool:
+    """Tell whether torque or tilt is bounded at all."""
     return len(layout.torque_bounds(handle)) > 0 or layout.rules(handle)[0].least_cosine > -1
 
 
@@ -80,6 +81,7 @@ def overloaded(handle: Pointer, frames: Pointer) -> int:
 
 @inner
 def outside_limits(handle: Pointer, q: Pointer) -> bool:
+    """Tell whether a joint of `q` is beyond its limits, or NaN."""
     limits = layout.limits(handle)
     inside = True
     for j in range(len(limits)):

@@ -35,9 +35,12 @@ def _against_obstacle(
     probe: Probe, body: int, index: int, needed: Lanes, live: int, clearance: float
 ) -> int:
     handle = probe.handle
-    obstacle, whole = layout.obstacles(handle)[index], layout.bodies(handle)[body]
-    pieces, spheres = layout.pieces(handle), layout.spheres(handle)
-    pose, outcome = relative(obstacle.pose, probe.frames[body]), 0
+    obstacle = layout.obstacles(handle)[index]
+    whole = layout.bodies(handle)[body]
+    pieces = layout.pieces(handle)
+    spheres = layout.spheres(handle)
+    pose = relative(obstacle.pose, probe.frames[body])
+    outcome = 0
     for p in range(whole.first, whole.end):
         piece = pieces[p]
         distance = _obstacle_distance(obstacle, place(pose, piece.centre))
@@ -61,7 +64,8 @@ def _against_obstacle(
 @inner
 def _obstacles_near(handle: Pointer, group: int, box: Any) -> int:
     """Return a bit for each of a group's 64 obstacles whose box overlaps `box`."""
-    blocks, near = layout.blocks(handle), 0
+    blocks = layout.blocks(handle)
+    near = 0
     candidates = (1 << len(blocks)) - 1  # testing a few blocks is quicker than choosing among them
     if len(blocks) > FEW_BLOCKS:
         candidates = below(box_gaps(layout.groups(handle)[group].corners, box), 0.0)
@@ -76,13 +80,16 @@ def _obstacles_near(handle: Pointer, group: int, box: Any) -> int:
 def scene_contacts(probe: Probe, suspects: int, live: int, clearance: float) -> int:
     """Test the bodies with a bit in `suspects`. Return BLOCKED, or the bits still in doubt."""
     handle = probe.handle
-    bodies, obstacles = layout.bodies(handle), layout.obstacles(handle)
-    first, doubtful = signed(layout.rules(handle)[0].first_body), 0
+    bodies = layout.bodies(handle)
+    obstacles = layout.obstacles(handle)
+    first = signed(layout.rules(handle)[0].first_body)
+    doubtful = 0
     for body in range(len(bodies) - 1, first - 1, -1):  # the tool's end is the likeliest to hit
         if not suspects >> body & 1:
             continue
         needed = needed_gap(clearance, travel(probe, 0, body))
-        centre, radius = probe.centres[body], needed + bodies[body].radius
+        centre = probe.centres[body]
+        radius = needed + bodies[body].radius
         box = enclose(centre, radius)
         for group in range(len(layout.groups(handle))):
             near = _obstacles_near(handle, group, box)

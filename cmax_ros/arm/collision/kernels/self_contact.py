@@ -19,11 +19,14 @@ SELF_SHARE = 0.5  # of the clearance, kept between the arm's own links
 @inner
 def _against_body(probe: Probe, pair: Record, slack: Lanes, live: int, wanted: float) -> int:
     handle = probe.handle
-    pieces, spheres = layout.pieces(handle), layout.spheres(handle)
+    pieces = layout.pieces(handle)
+    spheres = layout.spheres(handle)
     pairs = layout.piece_pairs(handle)
-    pose, outcome = relative(probe.frames[pair.inner], probe.frames[pair.outer]), 0
+    pose = relative(probe.frames[pair.inner], probe.frames[pair.outer])
+    outcome = 0
     for p in range(pair.first, pair.end):
-        fixed, moving = pieces[pairs[p].inner], pieces[pairs[p].outer]
+        fixed = pieces[pairs[p].inner]
+        moving = pieces[pairs[p].outer]
         clearance = min(wanted, pairs[p].most_clearance)
         needed = needed_gap(clearance, slack)
         apart = norm(minus(place(pose, moving.centre), fixed.centre))
@@ -31,7 +34,8 @@ def _against_body(probe: Probe, pair: Record, slack: Lanes, live: int, wanted: f
             continue
         gap = core_gap = spread(1e9)
         for s in range(moving.first, moving.end):
-            centre, radius = place(pose, spheres[s].centre), spheres[s].radius
+            centre = place(pose, spheres[s].centre)
+            radius = spheres[s].radius
             if below(norm(minus(centre, fixed.centre)), needed + (fixed.radius + radius)):
                 for t in range(fixed.first, fixed.end):
                     apart = norm(minus(centre, spheres[t].centre))
@@ -41,7 +45,9 @@ def _against_body(probe: Probe, pair: Record, slack: Lanes, live: int, wanted: f
         if doubts:
             if below(core_gap, clearance):
                 return BLOCKED
-            body, viewer, other = signed(pair.outer), signed(pair.inner), signed(pairs[p].inner)
+            body = signed(pair.outer)
+            viewer = signed(pair.inner)
+            other = signed(pairs[p].inner)
             outcome |= settle(probe, body, moving, viewer, other, gap, doubts, clearance)
             if outcome == BLOCKED:
                 return BLOCKED
@@ -85,7 +91,8 @@ def _mapped_as_touching(probe: Probe, chart: Record, lanes: int) -> int:
 @inner
 def self_contacts(probe: Probe, suspects: int, live: int, clearance: float) -> int:
     """Test each suspect body against the inner ones. Return BLOCKED, or those in doubt."""
-    bodies, pairs = layout.bodies(probe.handle), layout.body_pairs(probe.handle)
+    bodies = layout.bodies(probe.handle)
+    pairs = layout.body_pairs(probe.handle)
     clearance *= SELF_SHARE
     doubtful = 0
     for p in range(len(pairs)):

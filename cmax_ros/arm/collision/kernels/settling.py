@@ -59,7 +59,8 @@ def _twist(probe: Probe, viewer: int, body: int, point: Vector) -> tuple[Vector,
             velocity = plus(velocity, axis)
         else:
             velocity = plus(velocity, cross(axis, minus(point, frame[3])))
-            spin, turn = plus(spin, axis), turn + abs(probe.step[j])
+            spin = plus(spin, axis)
+            turn = turn + abs(probe.step[j])
     return velocity, spin, turn
 
 
@@ -77,7 +78,8 @@ def _lowest_of_eight(points: Vector, up: Vector) -> Lanes:
 @inner
 def _heights(vertices: Table, poses: Frame, up: Vector) -> Lanes:
     """Return the height of a piece's lowest vertex in each lane."""
-    lowest, own_up = spread(1e9), unrotate(poses, up)
+    lowest = spread(1e9)
+    own_up = unrotate(poses, up)
     for row in range(len(vertices)):
         lowest = minimum(lowest, _lowest_of_eight(vertices[row].points, own_up))
     return lowest + dot(poses[3], up)
@@ -103,7 +105,8 @@ def _closing(
         return quick
     drift -= dot(tilt, piece.centre)
     now = _lowest(vertices, normal)
-    ahead, behind = _lowest(vertices, plus(normal, tilt)), _lowest(vertices, minus(normal, tilt))
+    ahead = _lowest(vertices, plus(normal, tilt))
+    behind = _lowest(vertices, minus(normal, tilt))
     return now - min(ahead + drift, behind - drift)
 
 
@@ -128,21 +131,25 @@ def settle(
     That is the piece `other` on the body `viewer` or, if `viewer` is SCENE, an obstacle.
     Return BLOCKED, 1 if some stretch must be split, or 0.
     """
-    handle, half = probe.handle, probe.half[0]
+    handle = probe.handle
+    half = probe.half[0]
     if viewer == SCENE:
         obstacle = layout.obstacles(handle)[other]
-        kind, extents, margin = (
-            signed(obstacle.kind),
-            doubles(obstacle.half),
-            SKIN + obstacle.margin,
-        )
+        kind = signed(obstacle.kind)
+        extents = doubles(obstacle.half)
+        margin = SKIN + obstacle.margin
         hull = layout.obstacle_vertices(handle)[obstacle.first_vertex : obstacle.end_vertex]
-        home, middle, viewer = spread_frame(obstacle.pose), (0.0, 0.0, 0.0), 0
+        home = spread_frame(obstacle.pose)
+        middle = (0.0, 0.0, 0.0)
+        viewer = 0
     else:
         link = layout.pieces(handle)[other]
-        kind, extents, margin = layout.HULL, (0.0, 0.0, 0.0), 2 * SKIN
+        kind = layout.HULL
+        extents = (0.0, 0.0, 0.0)
+        margin = 2 * SKIN
         hull = layout.piece_vertices(handle)[link.first_vertex : link.end_vertex]
-        home, middle = probe.frames[viewer], doubles(link.centre)
+        home = probe.frames[viewer]
+        middle = doubles(link.centre)
 
     # Within a stretch a point moves by its velocity, plus a bend that its acceleration bounds.
     velocity, spin, turn = _twist(probe, viewer, body, place(probe.frames[body], piece.centre))
@@ -152,17 +159,21 @@ def settle(
     doubts &= below(gap, needed_gap(clearance, slack))
 
     vertices = layout.piece_vertices(handle)[piece.first_vertex : piece.end_vertex]
-    poses, floor, outcome = relative(home, probe.frames[body]), least_distance(clearance), 0
+    poses = relative(home, probe.frames[body])
+    floor = least_distance(clearance)
+    outcome = 0
     nearest = least_lane(gap)  # is tested first, as the likeliest to be blocked
     axis = minus(place(lane(poses, nearest), piece.centre), middle)
     axis = minus(axis, scaled(_clamped(axis, extents), 0.999))  # each lane starts from the last's
     while doubts:
         k = nearest if doubts >> nearest & 1 else lowest_bit(doubts)
         doubts ^= 1 << k
-        distance, approach = lane(gap, k), lane(slack, k)
+        distance = lane(gap, k)
+        approach = lane(slack, k)
         if distance < clearance + WORTH_SPLITTING:
             pose = lane(poses, k)
-            near, far = clearance + margin, needed_gap(clearance, approach) + margin
+            near = clearance + margin
+            far = needed_gap(clearance, approach) + margin
             distance, axis = separation(vertices, pose, kind, extents, hull, axis, near, far)
             if distance < near:
                 return BLOCKED
@@ -172,14 +183,17 @@ def settle(
                 gap = maximum(gap, heights + (distance - lane(heights, k)))
                 doubts &= below(gap, needed_gap(clearance, slack))
             if approach > distance - floor:  # only motion along the axis can close the gap
-                normal, span = rotate(lane(home, k), axis), lane(half, k)
+                normal = rotate(lane(home, k), axis)
+                span = lane(half, k)
                 drift = span * dot(lane(velocity, k), normal)
                 tilt = unrotate(lane(probe.frames[body], k), cross(normal, lane(spin, k)))
                 room = distance - floor - lane(bend, k)
-                up, tilt = unrotate(pose, axis), scaled(tilt, span)
+                up = unrotate(pose, axis)
+                tilt = scaled(tilt, span)
                 closing = _closing(piece, vertices, up, drift, tilt, room)
                 approach = min(approach, closing + lane(bend, k))
         if approach > distance - floor:
             parts = max(lane(probe.splits[0], k), approach / (distance - floor))
-            probe.splits[0], outcome = with_lane(probe.splits[0], k, parts), 1
+            probe.splits[0] = with_lane(probe.splits[0], k, parts)
+            outcome = 1
     return outcome

@@ -65,7 +65,8 @@ def shorten(checker: Checker, path: JointPath, seed: int = 0, effort: float = 1.
     """Return a path between the same ends that costs no more. Every edge it changes is free."""
     path = np.array(path, dtype=float, order="C")
     checker.free_each(path)  # refuses rows of the wrong size
-    start, goal = FreeEnds(path[:1], np.zeros(1)), FreeEnds(path[-1:], np.zeros(1))
+    start = FreeEnds(path[:1], np.zeros(1))
+    goal = FreeEnds(path[-1:], np.zeros(1))
     search = _Search(checker, start, goal, np.random.default_rng(seed))
     return search.shortened(_Candidate(path, np.zeros(2)), 2 * FINE_CHECKS * effort).path
 
@@ -84,7 +85,9 @@ class _Search:
     def __init__(
         self, checker: Checker, starts: FreeEnds, goals: FreeEnds, generator: np.random.Generator
     ) -> None:
-        self._checker, self._starts, self._goals = checker, starts, goals
+        self._checker = checker
+        self._starts = starts
+        self._goals = goals
         self._random = generator.integers(2**63, size=1, dtype=np.uint64)
         robot = checker.robot
         self._bounds = np.array([robot.lower, robot.upper])
@@ -98,9 +101,13 @@ class _Search:
         self._cheapest = float(self._least_costs.min())
 
     def run(self, effort: float, cancelled: Callable[[], bool]) -> JointPath | None:
-        cheapest, found = self._cheapest, self._straight()
+        cheapest = self._cheapest
+        found = self._straight()
         best = found[0].cost if found else np.inf
-        longer, iterations, spent, work = iter(LONG_ITERATIONS), QUICK_ITERATIONS, 0, effort
+        longer = iter(LONG_ITERATIONS)
+        iterations = QUICK_ITERATIONS
+        spent = 0
+        work = effort
         for restart in count():
             if cancelled():
                 return None
@@ -125,9 +132,11 @@ class _Search:
 
     def shortened(self, route: _Candidate, checks: float) -> _Candidate:
         rows, joints = route.path.shape
-        (path, draft), end_costs = np.empty((2, rows + 8, joints)), route.end_costs.copy()
+        (path, draft) = np.empty((2, rows + 8, joints))
+        end_costs = route.end_costs.copy()
         path[:rows] = route.path
-        handle, (ends, costs) = self._checker.compiled, zip(self._starts, self._goals, strict=True)
+        handle = self._checker.compiled
+        (ends, costs) = zip(self._starts, self._goals, strict=True)
         rows, cost = shorten_in_place(
             handle,
             path,
@@ -146,18 +155,21 @@ class _Search:
         """Return the cheapest single edge that is free, if there is one."""
         order = self._least_costs.argsort(axis=None, kind="stable")[:STRAIGHT_TRIES]
         first, last = divmod(order, len(self._goals.points))
-        a, b = self._starts.points[first], self._goals.points[last]
+        a = self._starts.points[first]
+        b = self._goals.points[last]
         free = self._checker.free_each(a, b).nonzero()[0]
         return [self.shortened(self._route(np.array([a[k], b[k]])), checks=0) for k in free[:1]]
 
     def _sampled(self, restart: int, iterations: int, best: float) -> _Candidate | None:
         """Search among the ends that could beat `best` or, if quickly, only the cheapest."""
-        ceiling, scatter = best, iterations / 1000
+        ceiling = best
+        scatter = iterations / 1000
         if iterations == QUICK_ITERATIONS:
             ceiling = min(best, self._cheapest + DETOURS[restart % len(DETOURS)])
             scatter = SCATTERS[restart % len(SCATTERS)]
         promising = self._least_costs <= ceiling
-        starts, goals = self._starts.points[promising.any(1)], self._goals.points[promising.any(0)]
+        starts = self._starts.points[promising.any(1)]
+        goals = self._goals.points[promising.any(0)]
         path = trees.connect(
             self._checker.compiled, starts, goals, self._bounds, scatter, self._random, iterations
         )

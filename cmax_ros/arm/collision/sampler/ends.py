@@ -37,7 +37,8 @@ class Terminals:
             costs = np.zeros(len(offered))
         else:
             usable = np.isfinite(costs)
-            offered, costs = offered[usable], np.asarray(costs, dtype=float)[usable]
+            offered = offered[usable]
+            costs = np.asarray(costs, dtype=float)[usable]
         free = checker.free_each(offered)
         self.ends = FreeEnds(offered.compress(free, axis=0), costs[free])
         self._cramped = [offered[:0]] * len(self.ends.points)  # what each end escaped from

@@ -45,9 +45,11 @@ def _shift(
     draft: JointPath, point: int, before: int, after: int, bounds: Array, random: Table
 ) -> None:
     """Pull some joints of a row towards the line between two others, and shake them."""
-    behind, ahead = distance(draft[before], draft[point]), distance(draft[point], draft[after])
+    behind = distance(draft[before], draft[point])
+    ahead = distance(draft[point], draft[after])
     along = behind / (behind + ahead + 1e-12) + 0.2 * jitter(random)
-    pull, shake = draw(random) ** 2, 0.6 * draw(random) ** 2
+    pull = draw(random) ** 2
+    shake = 0.6 * draw(random) ** 2
     share_of_joints = 0.2 + draw(random)
     for j in range(draft.shape[1]):
         if draw(random) < share_of_joints:
@@ -61,7 +63,8 @@ def _draft_change(
     path: JointPath, count: int, draft: JointPath, bounds: Array, random: Table
 ) -> tuple[int, int, int]:
     """Draft new rows for path[first] to path[last]. Return first, last and the edges drafted."""
-    kind, first = draw(random), int(draw(random) * (count - 2))
+    kind = draw(random)
+    first = int(draw(random) * (count - 2))
     last = first + 2
     if kind < 0.4:  # a stretch of any length, with more weight on short ones
         last += int(draw(random) ** 2 * (count - last))
@@ -99,13 +102,15 @@ def shorten_in_place(
     for _ in range(checks * DRAWS_PER_CHECK):
         if checks == 0:
             break
-        side, price = int(draw(random) * 2), 0.0
+        side = int(draw(random) * 2)
+        price = 0.0
         switch = len(ends[side]) > 1 and (count == 2 or draw(random) < 0.4)
         if switch:
             other = int(draw(random) * len(ends[side]))
             edges = 1 if count == 2 or draw(random) < 0.3 else 2
             first = side * (count - 1 - edges)
-            last, price = first + edges, costs[side][other] - end_costs[side]
+            last = first + edges
+            price = costs[side][other] - end_costs[side]
             _copy(draft, 0, path, first, edges + 1)
             _copy(draft, side * edges, ends[side], other, 1)
             if edges == 2:

@@ -64,10 +64,12 @@ def jitter(state: Table) -> float:
 def _propose(out: Joints, between: Any, bounds: Array, scatter: float, random: Table) -> None:
     """Draw a point within `bounds`, and within `scatter` of a line between two sets of points."""
     starts, goals = between
-    start, goal = starts[int(draw(random) * len(starts))], goals[int(draw(random) * len(goals))]
+    start = starts[int(draw(random) * len(starts))]
+    goal = goals[int(draw(random) * len(goals))]
     blend(out, start, goal, draw(random))
     for j in range(len(out)):
-        low, high = max(out[j] - scatter, bounds[0, j]), min(out[j] + scatter, bounds[1, j])
+        low = max(out[j] - scatter, bounds[0, j])
+        high = min(out[j] + scatter, bounds[1, j])
         out[j] = low + draw(random) * (high - low)
 
 
@@ -98,7 +100,9 @@ def _sample(
 @inner
 def _nearest(columns: Table, count: int, target: Joints) -> int:
     """Scan a tree's nodes, which `columns` holds eight to a row."""
-    best, best_row, row_number = spread(1e30), spread(0.0), spread(0.0)
+    best = spread(1e30)
+    best_row = spread(0.0)
+    row_number = spread(0.0)
     for row in range((count + WIDTH - 1) // WIDTH):
         square = spread(0.0)
         for j in range(len(target)):
@@ -136,19 +140,24 @@ def _grow(
             blend(points[side, node], ends[side][node], ends[side][node], 0.0)
             _index(columns[side], node, points[side, node])
             parents[side, node] = -1
-    target, room = points[0, -1], points.shape[1] - 1
+    target = points[0, -1]
+    room = points.shape[1] - 1
     while iterations > 0:
         smaller = int(sizes[1] - len(ends[1]) <= sizes[0] - len(ends[0]))
         side = smaller if draw(random) < SMALLER_SHARE else 1 - smaller
-        between, reach = ends, scatter * (0.3 + draw(random))
+        between = ends
+        reach = scatter * (0.3 + draw(random))
         if draw(random) < LOCAL_SHARE:  # far samples only press a hemmed-in tree against its walls
             node = int(math.sqrt(draw(random)) * sizes[side])  # more often a new one
             near = points[side, node : node + 1]
-            between, reach = (near, near), STEP * (0.1 + draw(random))
+            between = (near, near)
+            reach = STEP * (0.1 + draw(random))
         iterations -= 1 + _sample(address(handle), target, between, bounds, reach, random) // 4
-        node, reached = _nearest(columns[side], sizes[side], target), -1
+        node = _nearest(columns[side], sizes[side], target)
+        reached = -1
         while sizes[side] < room:  # one step towards the sample, then the other tree follows
-            here, new = points[side, node], sizes[side]
+            here = points[side, node]
+            new = sizes[side]
             share = min(STEP / (distance(here, target) + 1e-12), 1.0)
             blend(points[side, new], here, target, share)
             if reached >= 0 and share == 1.0:
@@ -158,10 +167,13 @@ def _grow(
             if not move_is_free(handle, here, points[side, new]):
                 break
             _index(columns[side], new, points[side, new])
-            parents[side, new], sizes[side], node = node, new + 1, new
+            parents[side, new] = node
+            sizes[side] = new + 1
+            node = new
             if reached < 0:
                 blend(target, points[side, new], points[side, new], 0.0)
-                side, reached = 1 - side, new
+                side = 1 - side
+                reached = new
                 node = _nearest(columns[side], sizes[side], target)
     return -1, -1
 
@@ -179,9 +191,11 @@ def connect(
 
     Samples fall within about `scatter` of the lines between them. `random` is the state of `draw`.
     """
-    rows, count = (len(starts) + len(goals) + iterations) // WIDTH + 4, starts.shape[1]
+    rows = (len(starts) + len(goals) + iterations) // WIDTH + 4
+    count = starts.shape[1]
     shape = (2, rows * WIDTH)
-    points, parents = np.empty((*shape, count)), np.empty(shape, np.int64)
+    points = np.empty((*shape, count))
+    parents = np.empty(shape, np.int64)
     forest = points, np.empty((2, rows, count), _EIGHT), parents, np.empty(2, np.int64)
     meeting = _grow(handle, (starts, goals), bounds, scatter, random, iterations, forest)
     branches = []

@@ -35,6 +35,7 @@ def spread(number: Lanes) -> Lanes:
 
 @traced
 def double(number: Lanes) -> Lanes:
+    """Return a single number in double precision."""
     return Value(number.builder, number.widened(DOUBLE))
 
 
@@ -54,6 +55,7 @@ def lane(lanes: Lanes, index: Any) -> Any:
 
 @traced
 def with_lane(lanes: Lanes, index: Any, number: Any) -> Lanes:
+    """Return `lanes` with lane `index` set to `number`."""
     builder = lanes.builder
     return Value(builder, builder.insert_element(lanes.value, number.widened(FLOAT), index.value))
 
@@ -75,6 +77,7 @@ def rounded(number: Lanes) -> Lanes:
 
 @traced
 def if_below(a: Lanes, b: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    """Return `then` in each lane in which a < b, and `otherwise` in the rest."""
     builder, a, b, then, otherwise = alike(a, b, then, otherwise)
     return Value(builder, builder.select(builder.fcmp_ordered("<", a, b), then, otherwise))
 

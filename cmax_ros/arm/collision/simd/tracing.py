@@ -21,7 +21,10 @@ intrinsic: Any = extending.intrinsic  # whose stubs do not know that it drops an
 Lanes = Any  # eight floats or, where the sense allows, one
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-FLOAT, DOUBLE, INT, LONG = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+FLOAT = ir.FloatType()
+DOUBLE = ir.DoubleType()
+INT = ir.IntType(32)
+LONG = ir.IntType(64)
 VECTOR = ir.VectorType(FLOAT, WIDTH)
 _FAST = ("contract", "nnan", "nsz")
 
@@ -48,14 +51,19 @@ class Value:
     """A number inside a traced function."""
 
     def __init__(self, builder: ir.IRBuilder, value: Any) -> None:
-        self.builder, self.value = builder, value
+        self.builder = builder
+        self.value = value
 
-    __add__, __radd__ = _binary("fadd"), _binary("fadd", swapped=True)
-    __sub__, __rsub__ = _binary("fsub"), _binary("fsub", swapped=True)
-    __mul__, __rmul__ = _binary("fmul"), _binary("fmul", swapped=True)
+    __add__ = _binary("fadd")
+    __radd__ = _binary("fadd", swapped=True)
+    __sub__ = _binary("fsub")
+    __rsub__ = _binary("fsub", swapped=True)
+    __mul__ = _binary("fmul")
+    __rmul__ = _binary("fmul", swapped=True)
     __truediv__ = _binary("fdiv")
 
     def call(self, name: str) -> "Value":
+        """Apply the LLVM intrinsic `name`, such as sqrt."""
         kind = self.value.type
         suffix = {VECTOR: "v8f32", FLOAT: "f32", DOUBLE: "f64"}[kind]
         function = cgutils.get_or_insert_function(
@@ -64,11 +72,14 @@ class Value:
         return Value(self.builder, self.builder.call(function, [self.value]))
 
     def shuffled(self, order: list[int]) -> "Value":
+        """Return the lanes in `order`."""
         mask = ir.Constant(ir.VectorType(INT, WIDTH), order)
         return Value(self.builder, self.builder.shuffle_vector(self.value, self.value, mask))
 
     def widened(self, kind: Any) -> Any:
-        builder, value = self.builder, self.value
+        """Return the raw value as the LLVM type `kind`."""
+        builder = self.builder
+        value = self.value
         if value.type == kind:
             return value
         if kind == VECTOR:

@@ -23,7 +23,8 @@ _PART = ""  # in place of a link's name
 @functools.lru_cache(maxsize=64)
 def arm_tables(robot: Robot, held: Part | None, gripper_position: float | None) -> dict[str, bytes]:
     """Return the tables that do not depend on the scene. Body 0 is the base."""
-    count, chain = len(robot.joint_names), robot.chain
+    count = len(robot.joint_names)
+    chain = robot.chain
     if count > MAX_JOINTS:
         raise InputError(f"{robot.name} has {count} joints; at most {MAX_JOINTS} are supported")
     links = robot.links(gripper_position)

@@ -13,7 +13,8 @@ from cmax_ros.arrays import Array, Joints
 
 def reach(robot: Robot, points: Array, body: int, viewer: int) -> Joints:
     """Return the bounds for `points` of `body`, seen from the body `viewer`. The base is 0."""
-    bounds, radii = np.zeros(len(robot.joint_names)), np.zeros(len(points))
+    bounds = np.zeros(len(robot.joint_names))
+    radii = np.zeros(len(points))
     outwards = viewer > body
     for j in range(body, viewer) if outwards else reversed(range(viewer, body)):
         if outwards:
@@ -21,10 +22,12 @@ def reach(robot: Robot, points: Array, body: int, viewer: int) -> Joints:
         if robot.prismatic[j]:
             middle = (robot.lower[j] + robot.upper[j]) / 2
             radii += robot.upper[j] - middle
-            bounds[j], points = 1.0, points + np.array([0, 0, -middle if outwards else middle])
+            bounds[j] = 1.0
+            points = points + np.array([0, 0, -middle if outwards else middle])
         else:
             radii += np.linalg.norm(points[:, :2], axis=1)
-            bounds[j], points = radii.max(), points * [0.0, 0.0, 1.0]
+            bounds[j] = radii.max()
+            points = points * [0.0, 0.0, 1.0]
         if not outwards:
             points = carry(robot.chain.origins[j], points)
     return bounds

@@ -62,7 +62,8 @@ def _rows(shape: Shape, vertex_rows: layout.VertexRows) -> list[tuple[Any, ...]]
     rows = []
     for vertices, _ in hulls(shape):
         local = vertices @ pose[:3].T
-        low, high = local.min(axis=0), local.max(axis=0)
+        low = local.min(axis=0)
+        high = local.max(axis=0)
         centred = np.vstack([pose[:3], (low + high) / 2 @ pose[:3]])
         run = vertex_rows.add(local - (low + high) / 2)
         rows.append((centred, (high - low) / 2, layout.SKIN, layout.HULL, *run))

@@ -45,7 +45,8 @@ def pair_tables(
     for (inner, outer), pieces in candidates.items():
         if not pieces:
             continue
-        bodies, map_row = _TwoBodies(robot, contents, inner, outer, pieces), -1
+        bodies = _TwoBodies(robot, contents, inner, outer, pieces)
+        map_row = -1
         if outer - inner <= MAPPED_JOINTS:
             touching = np.fromfile(stored("maps", bodies.digest, bodies.survey), "<i8")
             if not touching.any():
@@ -69,7 +70,8 @@ class _TwoBodies:
         outer: int,
         pieces: list[tuple[Piece, Piece]],
     ) -> None:
-        self._inner, self._outer = inner, outer
+        self._inner = inner
+        self._outer = outer
         self._lower = np.where(robot.continuous, -np.pi, robot.lower)
         self._upper = np.where(robot.continuous, np.pi, robot.upper)
         self.axes = [inner, min(inner + 1, outer - 1)]  # the joints of the map
@@ -102,16 +104,20 @@ class _TwoBodies:
         cells, middles, half = self._cells()
         touching = np.zeros((MAP_CELLS, MAP_CELLS), bool)
         along = np.eye(len(half))[np.argmax(half * self._reach)] * half
-        half, tested = half - along, 0
+        half = half - along
+        tested = 0
         while len(cells) and (tested := tested + len(cells)) <= _MOST_BOXES:
             extra = 2 * half @ self._reach  # the kernel proves half of a clearance
             widened = [(*pair, most + extra) for *pair, most in self.pairs]
             doubtful = ~self._free(widened, middles - along, middles + along)
-            cells, middles = cells[doubtful], middles[doubtful]
+            cells = cells[doubtful]
+            middles = middles[doubtful]
             touching.flat[cells[~self._free(self.pairs, middles - along, middles + along)]] = True
             undecided = ~touching.flat[cells]
             cut = np.eye(len(half))[np.argmax(half * self._reach)] * half / 2
-            cells, middles, half = np.tile(cells[undecided], 2), middles[undecided], half - cut
+            cells = np.tile(cells[undecided], 2)
+            middles = middles[undecided]
+            half = half - cut
             middles = np.concatenate([middles - cut, middles + cut])
         touching.flat[cells] = True
         return np.packbits(touching, bitorder="little").tobytes()
@@ -127,7 +133,8 @@ class _TwoBodies:
         if self.axes[0] == self.axes[1]:
             grid = np.array(spans)
         middles = np.tile((self._lower + self._upper) / 2, (grid.shape[1], 1))
-        middles[:, self.axes], half[self.axes] = (grid.T + 0.5) / self.scales, 0.5 / self.scales
+        middles[:, self.axes] = (grid.T + 0.5) / self.scales
+        half[self.axes] = 0.5 / self.scales
         return grid[0] % MAP_CELLS * MAP_CELLS + grid[1] % MAP_CELLS, middles, half
 
     def _free(self, pairs: list[Any], a: JointPath, b: JointPath) -> Any:

@@ -86,13 +86,16 @@ def enclosing_ball(points: Array) -> tuple[Array, float]:
 def _halves(corners: Array) -> list[Array]:
     """Cut a convex cell across its longest direction; return the corners of both parts."""
     cell = ConvexHull(corners, qhull_options="QJ")
-    points, corners = corners, corners[cell.vertices]
+    points = corners
+    corners = corners[cell.vertices]
     _, axes = np.linalg.eigh(np.cov(corners.T))
     heights = points @ axes[:, np.ptp(corners @ axes, axis=0).argmax()]
     heights -= (heights.min() + heights.max()) / 2
-    one, other = cell.simplices.ravel(), np.roll(cell.simplices, 1, axis=1).ravel()
+    one = cell.simplices.ravel()
+    other = np.roll(cell.simplices, 1, axis=1).ravel()
     crossing = (heights[one] < 0) != (heights[other] < 0)
-    one, other = one[crossing], other[crossing]
+    one = one[crossing]
+    other = other[crossing]
     shares = (heights[one] / (heights[one] - heights[other]))[:, None]
     rim = points[one] + shares * (points[other] - points[one])
     under = heights[cell.vertices] < 0
