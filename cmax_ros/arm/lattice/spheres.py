@@ -5,7 +5,7 @@ cells, and are indexed by action and then sorted along the action's joint.
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ class SphereIndex(NamedTuple):
     misses: int  # of all the spheres together
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class _Failure:
     joints: Joints  # where on the edge it went wrong
     move: Joints
@@ -65,8 +65,7 @@ class Failures:
         share = np.clip((onset - start) @ move / max(float(move @ move), 1e-12), 0, 1)
         edge = key(start), key(transition.predicted)
         failure = self._edges.pop(edge, None) or _Failure(start + share * move, move, 0)
-        failure.count += 1
-        self._edges[edge] = failure
+        self._edges[edge] = replace(failure, count=failure.count + 1)
         full = len(self._edges) > MAX_SPHERES
         if full:
             del self._edges[next(iter(self._edges))]

@@ -4,7 +4,7 @@ The truth is a second checker that knows the hidden obstacles, the part's mass a
 strength. Only the routes between the raised pick and place poses are attempted.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -32,6 +32,11 @@ class Tally:
     failures: list[int] = field(default_factory=list)  # in each cycle begun
     travel: float = 0.0  # rad
     finished: bool = False
+
+    def count(self, travel: float, failed: bool = False) -> None:
+        """Add one attempted edge, of `travel` rad, to the cycle in progress."""
+        self.travel += travel
+        self.failures[-1] += failed
 
 
 def attempt(start: Joints, end: Joints, load: Part | None, onset: Joints | None) -> Transition:
@@ -77,8 +82,7 @@ class StaticCell:
                     return tally
                 here = reached
             router.finish_repetition()
-        tally.finished = True
-        return tally
+        return replace(tally, finished=True)
 
     def _above(self, pose: Pose, near: Joints, seed: int) -> JointPath:
         raised = pose.copy()
@@ -100,11 +104,10 @@ class StaticCell:
                 onset = None if holds.all() else points[holds.argmin()]
                 router.learn(attempt(start, end, load, onset))
                 if onset is not None:
-                    tally.failures[-1] += 1
-                    tally.travel += 2 * length(np.array([start, onset]))
+                    tally.count(2 * length(np.array([start, onset])), failed=True)
                     break
                 here = end
-                tally.travel = tally.travel + length(points)
+                tally.count(length(points))
             if key(here) in ends:
                 return here
         return None

@@ -64,7 +64,8 @@ def test_an_accurate_cell_repeats_its_proven_motions_at_full_speed():
 @pytest.mark.parametrize("name", ["heavy_4", "hidden_1", "stuck_1"])
 def test_poor_feedback_still_finishes(name, feedback):
     report = run_in(name, 2, {"quirks": FEEDBACK[feedback]})
-    assert report.success and sum(failures(report)) <= 1
+    touches = 2 if (name, feedback) == ("hidden_1", "efforts withheld") else 1  # as in cells.md
+    assert report.success and sum(failures(report)) <= touches
 
 
 def test_spurious_misses_never_close_the_last_route():

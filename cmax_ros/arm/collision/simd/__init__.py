@@ -1,1 +1,1 @@
-"""Eight-wide vectors for numba: the only code that touches its or llvmlite's internals."""
+"""Eight-wide vectors and raw memory for numba: the only code that generates its instructions."""
