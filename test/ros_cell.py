@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 from cmax_msgs.msg import IncorrectSet, Transition
 from diagnostic_msgs.msg import DiagnosticArray
+from distribution import need_ros2_control
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 
@@ -68,6 +69,8 @@ def outsider():
 @contextmanager
 def cell(parameters=None, **arguments):
     """Yield an outsider with a ready `client`, and the `nodes` by name."""
+    if arguments.get("ros2_control"):
+        need_ros2_control()
     specs = define_nodes(Arguments(**{"cycles": 0, **arguments}), parameters or {})
     with start_nodes(specs, "info") as nodes, outsider() as seen:
         seen.client, seen.nodes = Client(seen.port), {node.name: node.process for node in nodes}

@@ -18,6 +18,7 @@ from cmax_ros.ros.description import robot_description
 from cmax_ros.ros.isolation import select_profile
 from cmax_ros.ros.parameters import declare, given_parameters
 from cmax_ros.ros.port import Port
+from cmax_ros.ros.remapping import remapped
 from cmax_ros.ros.settings import CellParameters
 
 Parameters = TypeVar("Parameters", bound=CellParameters)
@@ -37,9 +38,10 @@ class CellNode(Node, Generic[Parameters]):
         super().__init__(
             name, context=context, automatically_declare_parameters_from_overrides=True, **options
         )
-        given = given_parameters(self)
+        given = given_parameters(self, model)
         chosen = parse(model, given, f"{name} parameters")
-        self.profile = select_profile(chosen.driver, chosen.simulate)
+        profile = select_profile(chosen.driver, chosen.simulate, chosen.ros2_control)
+        self.profile = remapped(profile, self, fixed=chosen.ros2_control)
         self.settings = declare(self, model, self.complete(given, self.profile))
         if not self.profile.real and self.get_namespace() == "/":
             raise InputError("a simulation needs a namespace of its own, such as /cmax")

@@ -22,20 +22,34 @@ CLOCK = "sim/clock"
 PACE = "sim/pace"  # true asks the simulator for one more reading; false lets its clock run
 TRIGGER = "std_srvs/srv/Trigger"  # stands in for each of a vendor's recovery calls
 MANAGER_TYPES = "controller_manager_msgs/"
+# What the simulator starts under ros2_control.
+ARM_CONTROLLER = "arm_controller"
+GRIPPER_CONTROLLER = "gripper_controller"
+BROADCASTER = "joint_state_broadcaster"
+HARDWARE = "simulated_arm"
 
 
-def select_profile(driver: str, simulate: bool) -> Profile:
-    """Load a driver's profile, or with `simulate`, its likeness in the simulator."""
+def select_profile(driver: str, simulate: bool, ros2_control: bool = False) -> Profile:
+    """Load a driver's profile, or with `simulate`, its likeness in the simulator.
+
+    With `ros2_control`, the names are those of the real controllers that the simulator starts.
+    """
     profile = load_profile(driver)
     if simulate and profile.real:
-        return _simulated(profile)
+        profile = _simulated(profile)
+    if ros2_control and profile.real:
+        raise InputError(f"ros2_control:=true simulates: add simulate:=true to rehearse {driver}")
     for name in _names(profile):
-        inside = name.startswith("sim/")
-        if not profile.real and not inside:
-            raise InputError(f"{driver}: a simulation's names must begin with sim/, unlike {name}")
-        if profile.real and "sim" in PurePosixPath(name).parent.parts:
-            raise InputError(f"{driver}: {name} is under sim/, which is the simulator's")
-    return profile
+        check_name(name, profile.real, driver)
+    return _under_ros2_control(profile) if ros2_control else profile
+
+
+def check_name(name: str, real: bool, source: str) -> None:
+    """Raise InputError if a driver of this kind may not have this name."""
+    if not real and not name.startswith("sim/"):
+        raise InputError(f"{source}: a simulation's names must begin with sim/, unlike {name}")
+    if real and "sim" in PurePosixPath(name).parent.parts:
+        raise InputError(f"{source}: {name} is under sim/, which is the simulator's")
 
 
 def executor_link(profile: Profile) -> str:
@@ -91,3 +105,37 @@ def _simulated(profile: Profile) -> Profile:
         "recovery": recovery,
     }
     return renamed(profile.model_copy(update=changes), lambda name: f"sim/{name.lstrip('/')}")
+
+
+def _under_ros2_control(profile: Profile) -> Profile:
+    gripper = profile.gripper and profile.gripper.model_copy(
+        update={
+            "type": "ParallelGripperCommand",  # the one stock controller of both Jazzy and Kilted
+            "action": f"sim/{GRIPPER_CONTROLLER}/gripper_cmd",
+            "joint_states": None,
+        }
+    )
+    recovery = [
+        RecoveryCall(name="sim/recover", type=TRIGGER),
+        RecoveryCall(
+            name="sim/controller_manager/set_hardware_component_state",
+            type=f"{MANAGER_TYPES}srv/SetHardwareComponentState",
+            request={"name": HARDWARE, "target_state": {"id": 3, "label": "active"}},
+        ),
+        RecoveryCall(
+            name="sim/controller_manager/switch_controller",
+            type=f"{MANAGER_TYPES}srv/SwitchController",
+            request={
+                "activate_controllers": [BROADCASTER, ARM_CONTROLLER, GRIPPER_CONTROLLER],
+                "strictness": 1,  # best effort: some are still active
+                "timeout": {"sec": 10},
+            },
+        ),
+    ]
+    changes = {
+        "trajectory_action": f"sim/{ARM_CONTROLLER}/follow_joint_trajectory",
+        "joint_states": "sim/joint_states",
+        "gripper": gripper,
+        "recovery": recovery,
+    }
+    return profile.model_copy(update=changes)

@@ -3,48 +3,39 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, StrictBool, create_model
 
 from cmax_ros.errors import InputError
-from cmax_ros.files import Strict, parse, read_yaml, unknown
+from cmax_ros.execution.profile import Profile
+from cmax_ros.files import Strict, parse
 from cmax_ros.paths import shipped
-from cmax_ros.ros.isolation import select_profile
-from cmax_ros.ros.settings import (
-    NAMESPACE,
-    ExecutorParameters,
-    PlannerParameters,
-    SimulatorParameters,
-)
+from cmax_ros.ros.isolation import CLOCK, select_profile
+from cmax_ros.ros.parameter_file import read_parameter_file
+from cmax_ros.ros.settings import BUILT_IN, MODELS, NAMESPACE, CellParameters
 
-MODELS: dict[str, type[BaseModel]] = {
-    "planner": PlannerParameters,
-    "executor": ExecutorParameters,
-    "simulator": SimulatorParameters,
-}
+DRIVER = ("driver", "simulate", "ros2_control")  # on which the nodes must agree
 
 
 class Arguments(Strict):
-    """The launch arguments. One that is not given leaves the parameter files' value."""
+    """The launch file's arguments. One that is not given leaves the parameter files' value."""
 
-    scenario: str = Field(default="heavy_4", description="A scenario file, or a shipped one's name")
-    agent: str = Field(default="unified", description="unified, acmaxpp, cmaxpp, cmax or rtaa")
-    cycles: int = Field(
-        default=3, description="Cycles to simulate; 0 waits for goals, as a real arm always does"
-    )
-    driver: str = Field(
-        default="sim", description="sim, generic, fr3, gen3, iiwa, xarm7, or a profile's file"
-    )
-    simulate: bool = Field(default=False, description="Rehearse that driver in the simulator")
-    robot_from_topic: bool = Field(default=False, description="Use the driver's robot_description")
-    model: str = Field(default="pybullet", description="The exact model: pybullet or moveit")
-    memory: str = Field(default="", description="The memory file, or none. A real arm has one")
-    rviz: bool = Field(default=False, description="Open RViz, simulate in real time, and stay")
-    namespace: str = Field(default=NAMESPACE, description="The namespace of every name")
-    params: str = Field(default="", description="A parameter file like config/parameters.yaml")
+    scenario: str = "heavy_4"
+    agent: str = "unified"
+    cycles: int = 3
+    driver: str = "sim"
+    simulate: bool = False
+    ros2_control: bool = False
+    robot_from_topic: bool = False
+    model: str = "pybullet"
+    memory: str = ""
+    rviz: bool = False
+    use_sim_time: bool = False
+    namespace: str = NAMESPACE
+    params: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,7 +45,12 @@ class NodeSpec:
     name: str
     namespace: str
     parameters: dict[str, Any]
-    environment: dict[str, str]
+    environment: dict[str, str] = field(default_factory=dict)
+    remappings: dict[str, str] = field(default_factory=dict)
+
+    def profile(self) -> Profile:
+        """Return the profile of the node's driver, before any remapping."""
+        return select_profile(**_driver(self.parameters))
 
 
 def define_nodes(arguments: Arguments, overrides: Mapping[str, Any] = {}) -> list[NodeSpec]:
@@ -64,26 +60,27 @@ def define_nodes(arguments: Arguments, overrides: Mapping[str, Any] = {}) -> lis
         raise InputError(f"'{arguments.namespace}' is not a ROS namespace, such as {NAMESPACE}")
     watched = {"time_scale": 1.0, "stay": True} if arguments.rviz else {}
     given = arguments.model_dump(exclude_unset=True)
-    defaults = _parameter_file(shipped("config/parameters.yaml"))
-    own = _parameter_file(Path(arguments.params)) if arguments.params else {}
+    defaults = read_parameter_file(shipped("config/parameters.yaml"), namespace)
+    own = read_parameter_file(Path(arguments.params), namespace) if arguments.params else {}
     parameters = {}
     for name, model in MODELS.items():
         parameters[name] = {
-            **defaults.get(name, {}),
+            **defaults[name],
             **_known(model, {"cycles": arguments.cycles, **watched}),
             **own.get(name, {}),
             **_known(model, {**given, **overrides}),
         }
-        parse(model, parameters[name], f"{name} parameters")
+        parse(_with_built_ins(model), parameters[name], f"{name} parameters")
 
-    drivers = {(each.get("driver", "sim"), each.get("simulate", False)) for each in (
-        parameters["planner"], parameters["executor"]
-    )}  # fmt: skip
-    if len(drivers) > 1:
-        raise InputError("the planner and the executor must have the same driver and simulate")
-    if select_profile(*drivers.pop()).real:
-        return [NodeSpec(name, namespace, parameters[name], {}) for name in ("planner", "executor")]
-    return [NodeSpec(name, namespace, parameters[name], local_discovery()) for name in MODELS]
+    driver = _driver(parameters["planner"])
+    real = select_profile(**driver).real
+    names = ["planner", "executor"] if real else list(MODELS)
+    if any(_driver(parameters[name]) != driver for name in names):
+        raise InputError(f"all nodes must have the same {', '.join(DRIVER)}")
+    if real:
+        return [NodeSpec(name, namespace, parameters[name]) for name in names]
+    clock = {"/clock": CLOCK}  # for use_sim_time
+    return [NodeSpec(name, namespace, parameters[name], local_discovery(), clock) for name in names]
 
 
 def local_discovery() -> dict[str, str]:
@@ -92,20 +89,16 @@ def local_discovery() -> dict[str, str]:
     return {variable: os.environ.get(variable, "LOCALHOST")}
 
 
+def _driver(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters that choose the profile, as the node itself will read them."""
+    chosen = {key: parameters[key] for key in DRIVER if key in parameters}
+    return parse(CellParameters, chosen, "parameters").model_dump(include=set(DRIVER))
+
+
 def _known(model: type[BaseModel], values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if key in model.model_fields}
+    return {key: value for key, value in values.items() if key in (*model.model_fields, *BUILT_IN)}
 
 
-class _Section(Strict):
-    ros__parameters: dict[str, Any]
-
-
-def _parameter_file(path: Path) -> dict[str, dict[str, Any]]:
-    """Read a ROS parameter file whose keys end in a node's name."""
-    sections = {}
-    for key, section in read_yaml(path).items():
-        name = str(key).rpartition("/")[2]
-        if name not in MODELS:
-            raise unknown(f"node in {path}", key, MODELS)
-        sections[name] = parse(_Section, section, f"{path}: {key}").ros__parameters
-    return sections
+def _with_built_ins(model: type[BaseModel]) -> type[BaseModel]:
+    flags: dict[str, Any] = dict.fromkeys(BUILT_IN, (StrictBool, False))
+    return create_model(model.__name__, __base__=model, **flags)

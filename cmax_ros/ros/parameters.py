@@ -6,18 +6,20 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from cmax_ros.files import Model, parse
+from cmax_ros.ros.settings import is_parameter, meant_for
 
-BUILT_IN = ("use_sim_time", "start_type_description_service")
 
+def given_parameters(node: Node, model: type[Model]) -> dict[str, Any]:
+    """Return those of `node`'s parameters that are for `model`. It must declare its overrides.
 
-def given_parameters(node: Node) -> dict[str, Any]:
-    """Return the parameters with which `node` was started. It must declare its overrides."""
+    A `/**:` section of a parameter file also brings it those of every other node.
+    """
     given = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
-    return {
-        name: value
-        for name, value in given.items()
-        if name not in BUILT_IN and not name.startswith("qos_overrides.")
-    }
+    own = meant_for(model, given)
+    strange = [name for name in given if not (name in own or is_parameter(name) or "." in name)]
+    if strange:
+        node.get_logger().warning(f"Ignoring unknown parameters: {', '.join(strange)}")
+    return own
 
 
 def declare(node: Node, model: type[Model], values: dict[str, Any]) -> Model:

@@ -24,6 +24,8 @@ class NodeProcess:
         command = [sys.executable, "-m", "cmax_ros.ros", spec.name, "--ros-args"]
         command += ["--disable-external-lib-logs", "--log-level", log_level]
         command += ["-r", f"__ns:={spec.namespace}"]
+        for source, target in spec.remappings.items():
+            command += ["-r", f"{source}:={target}"]
         for name, value in spec.parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
         threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

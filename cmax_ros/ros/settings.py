@@ -1,6 +1,10 @@
 """The nodes' parameters. Nothing here needs ROS."""
 
-from pydantic import Field
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, Field
 
 from cmax_ros.execution.executor_settings import ExecutorSettings
 from cmax_ros.execution.task_settings import MAX_CYCLES, TaskSettings
@@ -8,6 +12,8 @@ from cmax_ros.files import Strict
 
 NAMESPACE = "/cmax"
 PATIENCE = 5.0  # s to wait for discovery, or for a simulated peer on a busy computer
+BUILT_IN = ("use_sim_time", "start_type_description_service")  # rclpy's own parameters
+MISSPELT = 0.75  # likeness above which an unknown name is taken for a mistake
 
 
 class CellParameters(Strict):
@@ -19,6 +25,9 @@ class CellParameters(Strict):
     )
     simulate: bool = Field(
         default=False, description="Rehearse a real driver's profile against the simulator"
+    )
+    ros2_control: bool = Field(
+        default=False, description="Simulate only the hardware, under the real ros2_control"
     )
     robot_from_topic: bool = Field(
         default=False, description="Take a real arm's URDF from the driver's robot_description"
@@ -80,3 +89,25 @@ class SimulatorParameters(CellParameters):
     dies_on_reflex: bool = Field(
         default=False, description="Withdraw the trajectory action on a reflex, as if crashed"
     )
+
+
+MODELS: dict[str, type[BaseModel]] = {
+    "planner": PlannerParameters,
+    "executor": ExecutorParameters,
+    "simulator": SimulatorParameters,
+}
+
+
+def is_parameter(name: str) -> bool:
+    """Say whether any of the three nodes has a parameter of this name."""
+    return name in BUILT_IN or any(name in model.model_fields for model in MODELS.values())
+
+
+def meant_for(model: type[BaseModel], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop other nodes' parameters from `given`. A misspelling stays, for `model` to refuse."""
+    own = model.model_fields
+    return {
+        name: value
+        for name, value in given.items()
+        if name in own or (not is_parameter(name) and get_close_matches(name, own, 1, MISSPELT))
+    }

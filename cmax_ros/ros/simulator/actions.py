@@ -5,6 +5,7 @@ from typing import Any
 import control_msgs.action
 import numpy as np
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.action.server import GoalEvent
 from rclpy.node import Node
 from rclpy.task import Future
 
@@ -15,10 +16,15 @@ RESULT_TIMEOUT = 10  # s
 
 
 class OneGoal:
-    """An action server on which a new goal takes the place of the running one."""
+    """An action server on which a new goal takes the place of the running one.
+
+    As in ros2_controllers 4.40, the old goal's client hears nothing until the new goal is over,
+    and then that its own was cancelled.
+    """
 
     def __init__(self, node: Node, action: Any, name: str) -> None:
         self.goal: Any = None
+        self._replaced: Any = None
         self._node = node
         self._action = action
         self._results: dict[bytes, Future] = {}
@@ -40,11 +46,14 @@ class OneGoal:
     def halt(self) -> None:
         """The running goal is being cancelled."""
 
-    def preempted(self) -> Any:
-        return self._action.Result()
-
     def end(self, result: Any, succeeded: bool) -> None:
-        goal, self.goal = self.goal, None
+        """End the running goal."""
+        goal = self.goal
+        self.goal = None
+        self._forget_replaced()
+        self._finish(goal, result, succeeded)
+
+    def _finish(self, goal: Any, result: Any, succeeded: bool) -> None:
         if goal.is_cancel_requested:
             goal.canceled()
         elif succeeded:
@@ -54,12 +63,20 @@ class OneGoal:
         self._results[bytes(goal.goal_id.uuid)].set_result(result)
         self._node.executor.wake()
 
+    def _forget_replaced(self) -> None:
+        if self._replaced is None:
+            return
+        if not self._replaced.is_cancel_requested:
+            self._replaced._update_state(GoalEvent.CANCEL_GOAL)  # rclpy has no public way
+        self._finish(self._replaced, self._action.Result(), succeeded=False)
+        self._replaced = None
+
     def _consider(self, request: Any) -> GoalResponse:
         return GoalResponse.ACCEPT if self.start(request) else GoalResponse.REJECT
 
     def _accept(self, goal: Any) -> None:
-        if self.goal is not None:
-            self.end(self.preempted(), succeeded=False)
+        self._forget_replaced()
+        self._replaced = self.goal
         self.goal = goal
         self._results[bytes(goal.goal_id.uuid)] = Future(executor=self._node.executor)
         goal.execute()

@@ -29,6 +29,8 @@ GRIPPER_TYPES = {
 class Imitation:
     """The controller manager, its three controllers, and a vendor's fault signal and recovery."""
 
+    paced = True  # it never needs its clock to run
+
     def __init__(
         self, node: Node, profile: Profile, settings: SimulatorParameters, controller: Controller
     ) -> None:
@@ -80,6 +82,12 @@ class Imitation:
     def repeat(self) -> None:
         """Publish the newest joint states."""
         self._states.publish(self.hardware.feedback, self._broadcasting)
+
+    def check(self) -> None:
+        """It has no other process to watch."""
+
+    def close(self) -> None:
+        """Nor any to end."""
 
     def _controllers(
         self, profile: Profile, joints: list[str], finger: str | None

@@ -54,6 +54,7 @@ class Manager:
         self._controllers = controllers
         self._on_activate = on_activate
         self._state = "active"
+        self._claiming = set(controllers)  # as of the last switch: a hardware error leaves it stale
         for kind, service, callback in (
             (ListControllers, "list_controllers", self._list_controllers),
             (SwitchController, "switch_controller", self._switch),
@@ -71,6 +72,7 @@ class Manager:
         self._enter("active")
         for controller in self._controllers.values():
             controller.switch(True)
+        self._claiming = set(self._controllers)
 
     def _enter(self, state: str) -> None:
         self._state = state
@@ -89,7 +91,7 @@ class Manager:
                 name=name,
                 type=controller.type,
                 state="active" if controller.active() else "inactive",
-                claimed_interfaces=controller.interfaces if controller.active() else [],
+                claimed_interfaces=controller.interfaces if name in self._claiming else [],
                 required_command_interfaces=controller.interfaces,
             )
             for name, controller in self._controllers.items()
@@ -113,6 +115,8 @@ class Manager:
             known[name].switch(False)
         for name in possible:
             known[name].switch(True)
+        if stop or possible:
+            self._claiming = {name for name, controller in known.items() if controller.active()}
         response.ok = all(known[name].active() for name in start)
         return response
 

@@ -1,4 +1,4 @@
-"""The simulator node: the true world, as one more ros2_control driver."""
+"""The simulator node: the true world, as a whole ros2_control driver or as only its hardware."""
 
 import math
 import time
@@ -14,8 +14,10 @@ from cmax_ros.ros.isolation import PACE
 from cmax_ros.ros.port import hidden_node
 from cmax_ros.ros.settings import PATIENCE, SimulatorParameters
 from cmax_ros.ros.simulator.imitation import Imitation
+from cmax_ros.ros.simulator.topic_hardware import TopicHardware
 from cmax_ros.ros.simulator.topics import CellTopics
 from cmax_ros.sim.controller import Controller
+from cmax_ros.sim.hardware import Hardware
 from cmax_ros.sim.quirks import PRESETS
 from cmax_ros.sim.world import World
 
@@ -39,13 +41,24 @@ class SimulatorNode(CellNode[SimulatorParameters]):
         scenario = load_scenario(settings.scenario)
         robot = scenario.cell.robot
         quirks = None if "quirks" in scenario.simulation else PRESETS.get(settings.driver)
-        controller = Controller(World(scenario), quirks, settings.seed)
-        self._driver = Imitation(self._wire, profile, settings, controller)
+        world = World(scenario)
+        self._driver: Imitation | TopicHardware
+        if settings.ros2_control:
+            hardware = Hardware(world, quirks, settings.seed)
+            self._driver = TopicHardware(
+                self._wire, profile, hardware, self._catch_up, self._release
+            )
+        else:
+            controller = Controller(world, quirks, settings.seed)
+            self._driver = Imitation(self._wire, profile, settings, controller)
         self._hardware = self._driver.hardware
         self._topics = CellTopics(self._wire, profile.robot_description, robot)
 
-        self._asked_at = self._stepped_at = -math.inf
-        self._step()
+        self._shown = self._hardware.feedback  # the moment that the clock shows
+        self._owed: float | None = None  # when a step was due that the driver could not yet make
+        self._asked_at = -math.inf  # on the steady clock, like the next
+        self._stepped_at = -math.inf
+        self._step(-math.inf)
         if settings.lockstep:
             self._wire.create_subscription(Bool, PACE, self._on_pace, 1)
         idle_scale = min(settings.time_scale, 1.0) if settings.lockstep else settings.time_scale
@@ -65,13 +78,20 @@ class SimulatorNode(CellNode[SimulatorParameters]):
         }
         return (ERROR, fault, values) if fault else (OK, "simulating", values)
 
+    def close(self) -> None:
+        self._driver.close()
+
     @property
     def _held(self) -> bool:
-        return time.monotonic() - self._asked_at < 2 * PATIENCE  # later, the executor is dead
+        alive = time.monotonic() - self._asked_at < 2 * PATIENCE  # the executor, that is
+        return alive and self._driver.paced
+
+    def _release(self) -> None:
+        self._asked_at = -math.inf
 
     def _on_pace(self, wanted: Bool) -> None:
         self._asked_at = time.monotonic() if wanted.data else -math.inf
-        if wanted.data:
+        if self._held:
             due = self._stepped_at + self._hardware.period / self.settings.time_scale
             time.sleep(max(due - self._asked_at, 0.0))
             self._step(max(due, self._asked_at))
@@ -80,13 +100,23 @@ class SimulatorNode(CellNode[SimulatorParameters]):
         if not self._held:
             self._step(time.monotonic())
 
-    def _repeat(self) -> None:
-        self._topics.publish_transforms(self._hardware.feedback)
-        if self._held and time.monotonic() - self._stepped_at > REPEAT_PERIOD:
-            self._driver.repeat()
-            self._topics.publish_clock(self._hardware.feedback)
+    def _catch_up(self) -> None:
+        if self._owed is not None:
+            self._step(self._owed)
 
-    def _step(self, due: float = -math.inf) -> None:
+    def _repeat(self) -> None:
+        self._driver.check()
+        self._topics.publish_transforms(self._shown)
+        if time.monotonic() - self._stepped_at > REPEAT_PERIOD:
+            if self._held:
+                self._driver.repeat()
+            self._topics.publish_clock(self._shown)
+
+    def _step(self, due: float) -> None:
+        if not self._driver.step():
+            self._owed = due
+            return
+        self._owed = None
         self._stepped_at = due
-        self._driver.step()
-        self._topics.publish_clock(self._hardware.feedback)
+        self._shown = self._hardware.feedback
+        self._topics.publish_clock(self._shown)

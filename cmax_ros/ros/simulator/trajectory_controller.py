@@ -13,11 +13,11 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from cmax_ros.execution.driver import GoalState
 from cmax_ros.ros.port import LATCHED, seconds, time_message
 from cmax_ros.ros.simulator.actions import OneGoal
-from cmax_ros.sim.controller import INVALID_GOAL, Controller, Tolerances
+from cmax_ros.sim.controller import AT_REST, Controller, Tolerances
 from cmax_ros.sim.sensors import Feedback
 
 FEEDBACK_PERIOD = 0.05  # s, as ros2_control's
-MALFORMED = "every point needs one value for each of the arm's joints, and no effort"
+MALFORMED = "each point needs a value for each joint and no effort, and the last must rest"
 NO_LIMIT = -1.0  # a tolerance that turns the controller's own off
 
 
@@ -49,9 +49,6 @@ class TrajectoryController(OneGoal):
 
     def halt(self) -> None:
         self._controller.cancel()
-
-    def preempted(self) -> Any:
-        return FollowJointTrajectory.Result(error_code=INVALID_GOAL, error_string="preempted")
 
     def update(self, stamp: Any, measured: Feedback) -> None:
         """Publish the state, and give feedback or the result, after a step of the controller."""
@@ -118,6 +115,8 @@ class TrajectoryController(OneGoal):
         names = trajectory.joint_names
         points = trajectory.points
         if sorted(names) != sorted(self._joints) or not points or any(p.effort for p in points):
+            return None
+        if any(abs(velocity) > AT_REST for velocity in points[-1].velocities):
             return None
         order = [names.index(joint) for joint in self._joints]
         start = seconds(trajectory.header.stamp)
