@@ -1,24 +1,43 @@
-"""Start the planner and the executor, with the simulator or for a real driver."""
+"""Start the planner and the executor, with the simulator or for a real driver.
+
+`ros2` runs on the system's Python, which lacks the nodes' libraries. So this file imports nothing
+of cmax_ros, and asks the installed `cmax`, which starts in the nodes' Python, what to launch.
+"""
+
+import json
+import posixpath
+import subprocess
+from typing import Any
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import ExecutableInPackage
 
-from cmax_ros.arm.scenario import load_scenario
-from cmax_ros.files import parse
-from cmax_ros.paths import shipped
-from cmax_ros.ros.isolation import select_profile
-from cmax_ros.ros.nodes import Arguments, NodeSpec, define_nodes
 from launch import LaunchContext, LaunchDescription
+
+ARGUMENTS = {
+    "scenario": "A scenario file, or a shipped one's name [heavy_4]",
+    "agent": "unified, acmaxpp, cmaxpp, cmax or rtaa [unified]",
+    "cycles": "Cycles to simulate; 0 waits for goals, as a real arm always does [3]",
+    "driver": "sim, the name of a shipped driver profile, or a profile's file [sim]",
+    "simulate": "Rehearse that driver in the simulator [false]",
+    "ros2_control": "Simulate only the hardware, under the real ros2_control [false]",
+    "robot_from_topic": "Use the driver's robot_description [false]",
+    "model": "The exact model: pybullet or moveit [pybullet]",
+    "memory": "The memory file, or none. A real arm has one []",
+    "rviz": "Open RViz, simulate in real time, and stay [false]",
+    "use_sim_time": "Stamp messages with the simulated clock [false]",
+    "namespace": "The namespace of every name; a relative one goes under any pushed one [cmax]",
+    "params": "A parameter file like config/parameters.yaml []",
+}
 
 
 def generate_launch_description() -> LaunchDescription:
-    """Declare every field of `Arguments`. Empty stands for one that was not given."""
+    """Declare the arguments. Empty stands for one that was not given."""
     declared = [
-        DeclareLaunchArgument(
-            name, default_value="", description=f"{field.description} [{field.default}]"
-        )
-        for name, field in Arguments.model_fields.items()
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in ARGUMENTS.items()
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=start)])
 
@@ -26,47 +45,24 @@ def generate_launch_description() -> LaunchDescription:
 def start(context: LaunchContext) -> list[Node]:
     """Return the nodes that the arguments ask for."""
     values = context.launch_configurations
-    given = {name: values[name] for name in Arguments.model_fields if values[name]}
-    arguments = parse(Arguments, given, "launch arguments")
-    specs = define_nodes(arguments)
-    nodes = [
-        Node(
-            package="cmax_ros",
-            executable=f"cmax_{spec.name}",
-            namespace=spec.namespace,
-            parameters=[{key: exact(value) for key, value in spec.parameters.items()}],
-            additional_env=spec.environment,
-            output="screen",
-            sigterm_timeout="15",  # time for the planner to stop an arm whose executor has died
-            on_exit=Shutdown(),
-        )
-        for spec in specs
-    ]
-    return [*nodes, rviz(specs[0])] if arguments.rviz else nodes
+    given = {name: values[name] for name in ARGUMENTS if values[name]}
+    pushed = values.get("ros_namespace", "/")
+    given["namespace"] = posixpath.join(pushed, given.get("namespace", "cmax"))
+    command = [ExecutableInPackage("cmax", "cmax_ros").perform(context), "launch", "--dry-run"]
+    command += [f"{name}:={value}" for name, value in given.items()]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    if answer.returncode:
+        raise RuntimeError(answer.stderr.strip())
+    return [node(**entry) for entry in json.loads(answer.stdout)]
 
 
-def exact(value: object) -> ParameterValue:
-    """Keep text as text: launch would otherwise read it as YAML."""
-    return ParameterValue(value, value_type=type(value))
-
-
-def rviz(planner: NodeSpec) -> Node:
-    """Return RViz, looking at the simulator's or the driver's own topics."""
-    chosen = planner.parameters
-    profile = select_profile(chosen.get("driver", "sim"), chosen.get("simulate", False))
-    simulated = [] if profile.real else ["tf", "tf_static", "clock"]
-    options = ["--display-config", str(shipped("config/cmax.rviz"))]
-    if not chosen.get("robot_from_topic"):
-        options += ["--fixed-frame", load_scenario(chosen.get("scenario")).cell.robot.base]
-    return Node(
-        package="rviz2",
-        executable="rviz2",
-        namespace=planner.namespace,
-        arguments=options,
-        parameters=[{"use_sim_time": not profile.real}],
-        remappings=[
-            ("robot_description", profile.robot_description),
-            *((f"/{topic}", f"sim/{topic}") for topic in simulated),
-        ],
-        additional_env=planner.environment,
-    )
+def node(parameters: dict[str, Any], remappings: dict[str, str], **options: Any) -> Node:
+    """Return one process. When any of cmax_ros's ends, so does the launch."""
+    if options["package"] == "cmax_ros":
+        # The planner needs time to stop an arm whose executor has died.
+        options |= {"output": "screen", "sigterm_timeout": "15", "on_exit": Shutdown()}
+    # Launch would otherwise read text as YAML.
+    exact = {
+        key: ParameterValue(value, value_type=type(value)) for key, value in parameters.items()
+    }
+    return Node(parameters=[exact], remappings=list(remappings.items()), **options)

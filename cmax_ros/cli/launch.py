@@ -1,5 +1,6 @@
 """`cmax launch`: the launch file's nodes, for machines without `ros2 launch`."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -15,12 +16,16 @@ def launch(
         typer.Argument(
             metavar="[NAME:=VALUE]...",
             help="As for pick_place.launch.py: scenario, agent, cycles, driver, simulate, "
-            "robot_from_topic, model, memory, namespace, params.",
+            "ros2_control, robot_from_topic, model, memory, use_sim_time, namespace, params.",
         ),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the nodes as JSON, and start nothing.")
+    ] = False,
 ) -> None:
     """Start the ROS 2 nodes, for the simulator or a real driver, and keep them running."""
     from cmax_ros.files import parse
+    from cmax_ros.ros.launch_plan import launch_plan
     from cmax_ros.ros.nodes import Arguments, define_nodes
     from cmax_ros.ros.processes import first_failure, interruption, start_nodes
 
@@ -30,6 +35,9 @@ def launch(
         if not separator:
             raise InputError(f"write '{argument}' as NAME:=VALUE")
     chosen = parse(Arguments, given, "launch arguments")
+    if dry_run:
+        print(json.dumps(launch_plan(chosen), indent=2))
+        return
     if chosen.rviz:
         raise InputError("rviz needs a ROS 2 distribution: use ros2 launch, or cmax run --view")
     with interruption() as interrupted, start_nodes(define_nodes(chosen), "info") as nodes:

@@ -1,0 +1,47 @@
+"""What the launch file starts, as plain data: its interpreter cannot import this package."""
+
+from typing import Any
+
+from cmax_ros.paths import shipped
+from cmax_ros.ros.nodes import Arguments, NodeSpec, define_nodes
+
+
+def launch_plan(arguments: Arguments) -> list[dict[str, Any]]:
+    """Return, for each process, the keyword arguments of launch_ros's `Node`."""
+    specs = define_nodes(arguments)
+    nodes = [
+        {
+            "package": "cmax_ros",
+            "executable": f"cmax_{spec.name}",
+            "namespace": spec.namespace,
+            "parameters": spec.parameters,
+            "remappings": spec.remappings,
+            "additional_env": spec.environment,
+        }
+        for spec in specs
+    ]
+    return [*nodes, _rviz(specs[0])] if arguments.rviz else nodes
+
+
+def _rviz(planner: NodeSpec) -> dict[str, Any]:
+    """Return RViz, looking at the simulator's or the driver's own topics."""
+    from cmax_ros.arm.scenario import load_scenario  # slow to import
+
+    chosen = planner.parameters
+    profile = planner.profile()
+    simulated = [] if profile.real else ["tf", "tf_static", "clock"]
+    options = ["--display-config", str(shipped("config/cmax.rviz"))]
+    if not chosen.get("robot_from_topic"):
+        options += ["--fixed-frame", load_scenario(chosen.get("scenario")).cell.robot.base]
+    return {
+        "package": "rviz2",
+        "executable": "rviz2",
+        "namespace": planner.namespace,
+        "arguments": options,
+        "parameters": {"use_sim_time": not profile.real or chosen.get("use_sim_time", False)},
+        "remappings": {
+            "robot_description": profile.robot_description,
+            **{f"/{topic}": f"sim/{topic}" for topic in simulated},
+        },
+        "additional_env": planner.environment,
+    }
