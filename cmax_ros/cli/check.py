@@ -81,6 +81,6 @@ def _check_driver(
     try:
         with connect(profile, workspace.cell.robot, settings.xi) as driver:
             yield Check("connection", "ok", f"{profile.trajectory_action} and joint states are up")
-            yield from check_driver(driver, workspace, settings, move)
+            yield from check_driver(driver, workspace, settings, move, profile)
     except TaskError as error:
         yield Check("connection", "failed", str(error))

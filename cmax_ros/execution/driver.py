@@ -29,10 +29,17 @@ class Reading:
     goal: GoalState
     progress: float  # s into the newest trajectory; it keeps counting past the end
     fault: str | None = None  # the arm's own stop (a reflex), in the driver's words
+    set_point: Joints | None = None  # what a controller at rest is holding, where it says
+    foreign_commands: int = 0  # rises whenever somebody else is seen to command the arm
+    mock: bool = False  # ros2_control's mock hardware: it mirrors commands, and has no part
 
 
 class Driver(Protocol):
-    """A simulated or real arm. Each method raises TaskError if the driver is broken."""
+    """A simulated or real arm. Each method raises TaskError if the driver is broken.
+
+    A reflex is a reading with a `fault`, or one whose goal has FAILED and after which `read`
+    raises STALE_FEEDBACK. A goal that fails while feedback goes on was stopped by somebody.
+    """
 
     def read(self) -> Reading:
         """Wait for the next feedback."""

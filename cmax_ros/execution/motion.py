@@ -31,6 +31,7 @@ class ArmState:
     time: float  # s, on the arm's clock
     positions: Joints  # averaged over enough readings to quieten noise
     holding: bool  # judged by the fingers' width
+    xi: float = 0.05  # rad; the executor's largest error that is no miss, which bounds offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ class Outcome:
     trace: JointPath  # (r, n) measured at those times, back-off included
     state: ArmState
     fault: TaskError | None = None  # a cancel is one too
-    swing: float = 0.0  # rad; on arrival, the widest range of any joint's smoothed tracking error
+    error_range: float = 0.0  # rad; on arrival, the widest range of a joint's smoothed error
+    phases: Array | None = None  # (r,) s of trajectory time, if it ran in one go and arrived
 
     @property
     def missed(self) -> bool:
@@ -53,10 +55,10 @@ class Arm(Protocol):
     """The executor, as the task loop sees it. All but `move` raise TaskError on a fault."""
 
     def state(self) -> ArmState:
-        """Measure the arm."""
+        """Measure the arm, and take it over from whoever has moved it since the last goal."""
 
-    def move(self, motion: Motion, meanwhile: Callable[[], object] | None = None) -> Outcome:
-        """Carry out `motion`, calling `meanwhile` once after it has started."""
+    def move(self, motion: Motion, started: Callable[[], object] | None = None) -> Outcome:
+        """Carry out `motion`. `started` is called once it is sent, and must return at once."""
 
     def grasp(self, part: Part) -> ArmState:
         """Close the fingers on `part`, and wait until they stop."""

@@ -1,12 +1,15 @@
 """Driver profiles: everything that differs between one arm's ROS 2 driver and another's."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, StrictBool, model_validator
 
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arrays import Joints
 from cmax_ros.errors import InputError
-from cmax_ros.files import Number, Strict, parse, read_yaml
+from cmax_ros.files import Number, Positive, Strict, parse, read_yaml
 from cmax_ros.paths import shipped
 
 
@@ -18,14 +21,55 @@ class GripperProfile(Strict):
     joint: str | None = None  # the driver's name for the driving joint; default: the robot's
     joint_states: str | None = None  # where that joint is published, if not with the arm's
     max_effort: Number = Field(default=20.0, ge=0)
+    hold: Number | None = None  # for a tool without fingers: the goal that takes a part
+    release: Number | None = None  # and the goal that lets it go
+    grasp_window: Number = Field(default=0.0, ge=0, le=0.05)  # m; squeezes only this near its goal
+    reports_at_rest: StrictBool = True  # false: its joint is published only during its goals
+
+    @model_validator(mode="after")
+    def _switches_both_ways(self) -> Self:
+        if (self.hold, self.release) != (None, None) and (
+            None in (self.hold, self.release) or self.hold == self.release
+        ):
+            raise ValueError("hold and release go together, and must differ")
+        return self
+
+
+class Efforts(Strict):
+    """What the `effort` field of the joint states holds."""
+
+    unit: Literal["Nm", "A"] = "Nm"
+    sign: Literal[1, -1] = 1  # -1: the load on the joint, and not the torque that it gives
+    torque_constants: list[Positive] | None = None  # Nm/A behind the gears, base first
+
+    @model_validator(mode="after")
+    def _constants_are_for_amperes(self) -> Self:
+        if self.torque_constants is not None and self.unit != "A":
+            raise ValueError("torque_constants go with unit: A")
+        return self
+
+    def scale(self, joint_count: int) -> Joints | None:
+        """Return the Nm that each joint gives per reported unit; None if that is not known."""
+        constants = [1.0] * joint_count if self.unit == "Nm" else self.torque_constants
+        if constants is None:
+            return None
+        if len(constants) != joint_count:
+            raise InputError(
+                f"the driver's profile gives {len(constants)} torque_constants, but the arm has "
+                f"{joint_count} joints"
+            )
+        return self.sign * np.array(constants)
 
 
 class FaultSignal(Strict):
-    """A topic on which `field` is true or non-zero while the arm has stopped itself."""
+    """A topic whose `field` says that the arm has stopped."""
 
     topic: str
     type: str
     field: str
+    normal: list[int] = Field(default_factory=lambda: [0])  # its values while the arm may move
+    interruptions: list[int] = Field(default_factory=list)  # stops that are not the arm's doing
+    latched: StrictBool = False  # it is published only when it changes
 
 
 class RecoveryCall(Strict):
@@ -44,12 +88,28 @@ class Profile(Strict):
     joint_states: str = "/joint_states"
     robot_description: str = "/robot_description"
     joints: list[str] | None = None  # the driver's names, base first; default: the robot's
+    efforts: Efforts = Efforts()
+    rate_advice: str = ""  # the driver's setting that makes its joint states come faster
     gripper: GripperProfile | None = None
     speed: Number = Field(default=0.1, gt=0, le=1)  # share of the velocity and acceleration limits
     rated_payload: Number | None = Field(default=None, gt=0)  # kg
     max_failures: int = Field(default=3, ge=1, le=1000, strict=True)  # failed motions per cycle
     fault: FaultSignal | None = None
     recovery: list[RecoveryCall] = Field(default_factory=list)  # called in order by `resume`
+
+    def tool_problem(self, robot: Robot) -> str | None:
+        """Return why `robot` cannot take or release a part through this driver, if it cannot."""
+        if self.gripper is None:
+            return (
+                "the driver's profile has no gripper, so no part can be taken: copy the profile "
+                "and add a gripper section"
+            )
+        if robot.gripper is None and self.gripper.hold is None:
+            return (
+                f"no fingers were recognised on {robot.name}, so the goals that switch its tool "
+                "are unknown: set gripper.hold and gripper.release in the driver's profile"
+            )
+        return None
 
 
 def profile_names() -> list[str]:
@@ -58,7 +118,7 @@ def profile_names() -> list[str]:
 
 
 def load_profile(name: str | Path) -> Profile:
-    """Load a shipped profile by name, or the user's own from a file."""
+    """Load a shipped profile by name, or the user's own from a file. Raises InputError."""
     names = profile_names()
     path = shipped(f"config/drivers/{name}.yaml") if name in names else Path(name)
     if not path.exists():

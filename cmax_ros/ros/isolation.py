@@ -11,7 +11,6 @@ from typing import Any
 from cmax_ros.errors import InputError
 from cmax_ros.execution.profile import (
     FaultSignal,
-    GripperProfile,
     Profile,
     RecoveryCall,
     load_profile,
@@ -88,8 +87,6 @@ def _names(profile: Profile) -> list[str]:
 
 def _simulated(profile: Profile) -> Profile:
     """Move every name under sim/, and put standard types in place of the vendor's."""
-    # Without a gripper action, nothing would tell the simulator when to take up the part.
-    gripper = profile.gripper or GripperProfile(type="GripperCommand", action="gripper_cmd")
     fault = profile.fault and FaultSignal(
         topic=profile.fault.topic, type="std_msgs/msg/Bool", field="data"
     )
@@ -100,7 +97,6 @@ def _simulated(profile: Profile) -> Profile:
     changes = {
         "real": False,
         "robot_description": "robot_description",
-        "gripper": gripper,
         "fault": fault,
         "recovery": recovery,
     }

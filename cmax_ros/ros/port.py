@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import rclpy
@@ -75,11 +75,20 @@ def open_port(name: str, namespace: str) -> Iterator[Port]:
         signal_handler_options=SignalHandlerOptions.NO,
     )
     try:
-        port = Port(name, namespace, context)
-        yield port
-        port.close()
+        with closing(Port(name, namespace, context)) as port:
+            yield port
     finally:
         context.try_shutdown()
+
+
+def drain(subscription: Any, callback: Callable[[Any], object], most: int) -> None:
+    """Pass on up to `most` queued messages. A spin for each could not keep up with 1 kHz."""
+    with subscription.handle:
+        for _ in range(most):
+            taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken is None:
+                break
+            callback(taken[0])
 
 
 def seconds(stamp: Time | Duration) -> float:

@@ -8,6 +8,8 @@ from cmax_ros.sim.controller import Controller, Tolerances
 from cmax_ros.sim.quirks import Quirks
 from cmax_ros.sim.world import World
 
+HARDWARE_ERROR = "its hardware has reported an error"
+
 
 class SimDriver:
     """Implements `Driver`. As a context manager, it closes its world."""
@@ -42,7 +44,8 @@ class SimDriver:
             self._opening[1],
             GoalState.FAILED if self._rejected else controller.goal,
             controller.progress,
-            controller.fault,
+            controller.fault or (HARDWARE_ERROR if controller.hardware.failed else None),
+            None if controller.goal is GoalState.ACTIVE else controller.desired,
         )
 
     def send(self, trajectory: Trajectory) -> None:

@@ -46,9 +46,18 @@ class Quirks(Strict):
 PRESETS = {
     "sim": Quirks(),
     "generic": Quirks(efforts="none", feedback_rate=60, grasp_result="aborted"),
-    "fr3": Quirks(tracking_error=0.003, reflex=True, fault_signal=False, grasp_result="aborted"),
+    "fr3": Quirks(
+        tracking_error=0.003,
+        reflex=True,
+        after_reflex="error",
+        fault_signal=False,
+        grasp_result="aborted",
+    ),
     "gen3": Quirks(wrapped=True, reflex=True, after_reflex="succeed"),
-    "iiwa": Quirks(latency=0.02, reflex=True, fault_signal=False, recoverable=False),
+    "iiwa": Quirks(
+        latency=0.02, reflex=True, after_reflex="error", fault_signal=False, recoverable=False
+    ),
+    "ur": Quirks(efforts="none", reflex=True, speed_scaling=0.8),
     "xarm7": Quirks(reflex=True, after_reflex="freeze", grasp_result="succeeded"),
 }
 

@@ -3,8 +3,9 @@
 trajectory_action: /joint_trajectory_controller/follow_joint_trajectory
 joint_states: /joint_states
 joints: [joint_1, joint_2, joint_3, joint_4, joint_5, joint_6, joint_7]
+efforts: {unit: Nm, sign: -1}  # its sensors report the load on each joint
 gripper:
-  type: ParallelGripperCommand  # GripperCommand on Humble
+  type: ParallelGripperCommand
   action: /robotiq_gripper_controller/gripper_cmd
   joint: robotiq_85_left_knuckle_joint
 speed: 0.1

@@ -2,10 +2,20 @@
 trajectory_action: /xarm7_traj_controller/follow_joint_trajectory
 joint_states: /xarm/joint_states  # /joint_states is a 10 Hz relay that restamps old values
 joints: [joint1, joint2, joint3, joint4, joint5, joint6, joint7]
-gripper: {type: GripperCommand, action: /xarm_gripper/gripper_action, joint: drive_joint}
+rate_advice: launch the xArm's driver with report_type:=dev, as its default reports at 5 Hz
+efforts: {unit: Nm, sign: 1}  # estimated from motor currents
+gripper:
+  type: GripperCommand
+  action: /xarm_gripper/gripper_action
+  joint: drive_joint
+  reports_at_rest: false  # so a part that slips out goes unnoticed
 speed: 0.1
 rated_payload: 3.5
-fault: {topic: /xarm/robot_states, type: xarm_msgs/msg/RobotMsg, field: err}
+fault:
+  topic: /xarm/robot_states
+  type: xarm_msgs/msg/RobotMsg
+  field: err
+  interruptions: [1, 2, 3]  # the emergency stops
 recovery:
 - {name: /xarm/clean_error, type: xarm_msgs/srv/Call}
 - {name: /xarm/motion_enable, type: xarm_msgs/srv/SetInt16ById, request: {id: 8, data: 1}}

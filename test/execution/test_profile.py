@@ -14,7 +14,7 @@ from cmax_ros.sim.run import simulated_task
 
 def test_every_real_profile_starts_slowly_with_a_small_budget():
     profiles = {name: load_profile(name) for name in profile_names()}
-    assert set(profiles) == set(PRESETS) == {"sim", "generic", "fr3", "gen3", "iiwa", "xarm7"}
+    assert set(profiles) == set(PRESETS) == {"sim", "generic", "fr3", "gen3", "iiwa", "ur", "xarm7"}
     assert not profiles.pop("sim").real
     assert all(p.real and p.speed <= 0.1 and p.max_failures <= 5 for p in profiles.values())
 
@@ -35,7 +35,7 @@ def test_an_unknown_profile_lists_the_known_ones():
         load_profile("franka")
 
 
-@pytest.mark.parametrize("driver", ["generic", "fr3", "gen3", "iiwa", "xarm7"])
+@pytest.mark.parametrize("driver", ["generic", "fr3", "gen3", "iiwa", "ur", "xarm7"])
 def test_a_task_finishes_against_each_drivers_quirks(driver):
     scenario = load("stuck_1" if driver == "iiwa" else "hidden_1")  # its reflex needs a relaunch
     scenario = replace(scenario, simulation={**scenario.simulation, "quirks": driver})

@@ -1,10 +1,11 @@
-"""The executor: run a motion, and say whether it arrived, missed or met a fault."""
+"""The executor: run a motion, and say whether it arrived, missed or met a fault.
+
+Everything in this folder runs in the executor node, next to the driver.
+"""
 
 import logging
-import statistics
-from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -13,25 +14,28 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution.driver import Driver, Reading
+from cmax_ros.execution.driver import Driver, GoalState, Reading
 from cmax_ros.execution.executor import commands
-from cmax_ros.execution.executor.attribution import assign_blame, edge_at, transitions
-from cmax_ros.execution.executor.back_off import SAG, Retreat, reflex, unresponsive
+from cmax_ros.execution.executor.attribution import edge_at, locate_onset, transitions
+from cmax_ros.execution.executor.back_off import SAG, BackOff
 from cmax_ros.execution.executor.contact import ContactGuard
-from cmax_ros.execution.executor.feedback import ECHO, echoes, positions_of
+from cmax_ros.execution.executor.echo import echo_warning, echoes
+from cmax_ros.execution.executor.faults import LATCHED, TakeoverError, reflex, unresponsive
+from cmax_ros.execution.executor.feedback import EXACT, positions_of
 from cmax_ros.execution.executor.follower import Follower
-from cmax_ros.execution.executor.gripper import Fingers
-from cmax_ros.execution.executor.monitor import Trigger, Watch
+from cmax_ros.execution.executor.gripper import GripperControl
+from cmax_ros.execution.executor.monitor import TrackingMonitor
 from cmax_ros.execution.executor.slow_joints import SlowJoints
 from cmax_ros.execution.executor_settings import ExecutorSettings
 from cmax_ros.execution.motion import ArmState, Motion, Outcome
+from cmax_ros.execution.profile import GripperProfile
 
 logger = logging.getLogger(__name__)
 
-LATCHED = {Failure.DRIVER_FAULT, Failure.STALE_FEEDBACK, Failure.UNRESPONSIVE, Failure.REFLEX}
 JOLT = 0.4  # s in which an arm with an unknown set point takes up a new trajectory
 PAUSES = 3  # for slow joints, in one motion
 BRISK = 0.2  # rad/s; slower motions say little about the feedback's delay
+ALIVE = 0.25  # s of backing off, which prove that the controller was running at the miss
 
 
 class Executor:
@@ -43,33 +47,42 @@ class Executor:
         robot: Robot,
         settings: ExecutorSettings | None = None,
         on_transition: Callable[[Transition], object] | None = None,
+        gripper: GripperProfile | None = None,
     ) -> None:
+        """`on_transition` hears of each attempted edge. `gripper` has the hand's peculiarities."""
         self.settings = settings or ExecutorSettings()
         self.fault: TaskError | None = None  # motions are refused until `recover` clears it
         self.warnings: dict[str, str] = {}  # by topic; each is logged once
-        self._driver, self._robot, self._on_transition = driver, robot, on_transition
+        self._driver = driver
+        self._robot = robot
+        self._on_transition = on_transition
         self._follower = Follower(driver, robot, self.settings)
         self._feedback = self._follower.feedback
-        self._fingers = Fingers(driver, self._feedback, robot, self.settings.grip_timeout)
-        self._latencies: deque[float] = deque(maxlen=5)
+        timeout = self.settings.grip_timeout
+        self._gripper = GripperControl(driver, self._feedback, robot, timeout, gripper)
         self._slow_joints = SlowJoints(self._follower, robot, self.settings.xi)
-        self._retreat: Retreat | None = None  # owed since a fault
+        self._owed: BackOff | None = None  # since a fault
+        self._echo_tested = False
 
     def state(self) -> ArmState:
-        """Measure the arm."""
-        self._feedback.trace.clear()
-        return self._state(self._feedback.measure())
+        """Measure the arm, wherever others have left it. Raises TaskError if the driver fails."""
+        self._feedback.restart()
+        self._feedback.take_over()
+        self._feedback.read()
+        with self._watching_for_takeover():
+            return self._state(self._feedback.measure())
 
-    def move(self, motion: Motion, meanwhile: Callable[[], object] | None = None) -> Outcome:
-        """Carry out `motion`. Nothing is watched while `meanwhile` runs."""
+    def move(self, motion: Motion, started: Callable[[], object] | None = None) -> Outcome:
+        """Carry out `motion`, and return what happened. A fault is part of that, and not raised."""
         self._follower.cancelled.clear()
-        self._feedback.trace.clear()
+        self._feedback.restart()
         facts: list[Transition] = []
-        fault, began, swing = None, 0, 0.0
+        began = 0
+        fault = arrived = None
         try:
             origin = self._admit(motion)
             began = len(self._feedback.trace) - 1
-            rest, swing = self._attempt(motion, origin, facts, meanwhile, PAUSES)
+            rest, arrived = self._attempt(motion, origin, facts, started, PAUSES)
         except TaskError as error:
             fault = error
             if error.failure in LATCHED:
@@ -80,48 +93,55 @@ class Executor:
             for transition in facts:
                 self._on_transition(transition)
         trace = self._feedback.trace[began:]
-        times = np.array([reading.time - trace[0].time for reading in trace])
-        positions = positions_of(trace).reshape(-1, len(rest))
-        return Outcome(tuple(facts), times, positions, self._state(rest), fault, swing)
+        phases = None
+        if arrived is not None and arrived.motion is motion:
+            phases = np.maximum.accumulate([0.0, *(reading.progress for reading in trace[1:])])
+        return Outcome(
+            tuple(facts),
+            np.array([reading.time - trace[0].time for reading in trace]),
+            positions_of(trace).reshape(-1, len(rest)),
+            self._state(rest),
+            fault,
+            0.0 if arrived is None else arrived.error_range(self._follower.latency or 0.0),
+            phases,
+        )
 
     def grasp(self, part: Part) -> ArmState:
-        """Close the fingers. The state says whether they stopped on something."""
-        self._refuse_if_faulted()
-        self._fingers.close(part.size[1])
-        return self.state()
+        """Close the fingers, and say in the state whether they hold. Raises TaskError."""
+        return self._grip(lambda: self._gripper.close(part.size[1]))
 
     def release(self) -> ArmState:
-        """Open the fingers, unless they hold something that was there at start-up."""
-        self._refuse_if_faulted()
-        self._fingers.open()
-        return self.state()
+        """Open the fingers. Raises TaskError if they hold something that was there at start-up."""
+        return self._grip(self._gripper.open)
 
     def cancel(self) -> None:
         """Stop the running motion. Any thread may call this."""
         self._follower.cancelled.set()
 
     def recover(self) -> None:
-        """Clear the fault, then back off from the miss that came with it."""
+        """Clear the fault, then back off from the miss that came with it. Raises TaskError."""
         self._follower.cancelled.clear()
         with suppress(TaskError):  # replace a stale target, if the controller is up to hear it
             self._driver.stop()
         self._driver.recover()
+        self._feedback.take_over()
         first = reading = self._feedback.read()
         while reading.fault is not None:
             if reading.time - first.time > self.settings.stall_timeout:
-                raise reflex(reading)
+                raise reflex(reading.fault)
             reading = self._feedback.read()
-        retreat, self._retreat = self._retreat, None
-        if retreat is not None and retreat.starts_near(reading.positions):
-            self._back_off(retreat)
+        owed = self._owed
+        self._owed = None
+        if owed is not None and owed.starts_near(reading.positions):
+            self._back_off(owed)
         self.fault = None
 
     def _admit(self, motion: Motion) -> Joints:
         """Check that `motion` may be sent, and return where the arm is."""
         self._refuse_if_faulted()
         origin = self._follower.locate()
-        if self._feedback.trace[-1].fault is not None:
-            raise reflex(self._feedback.trace[-1])
+        if (cause := self._feedback.trace[-1].fault) is not None:
+            raise reflex(cause)
         commands.check(motion, self._robot, origin, max(self.settings.xi, SAG))
         return origin
 
@@ -130,90 +150,142 @@ class Executor:
         motion: Motion,
         origin: Joints,
         facts: list[Transition],
-        meanwhile: Callable[[], object] | None,
+        started: Callable[[], object] | None,
         pauses: int,
-    ) -> tuple[Joints, float]:
-        """Run `motion`, add its transitions to `facts`; return where it rests, and its swing."""
-        watch = self._watch(motion, origin)
+    ) -> tuple[Joints, TrackingMonitor | None]:
+        """Run `motion` and add to `facts`. Return where it rests and, on arrival, its monitor."""
+        monitor = self._monitor(motion, origin)
 
         def interrupt(reading: Reading) -> bool:
-            if motion.load is not None and self._fingers.dropped(reading):
+            if motion.load is not None and self._gripper.dropped(reading):
                 raise TaskError(Failure.PART_DROPPED, "the part has slipped out of the fingers")
-            return watch.trips(reading)
+            return monitor.trips(reading)
 
-        rest = self._follower.follow(watch.sent, interrupt, meanwhile)
+        try:
+            rest = self._follower.follow(monitor.sent, interrupt, started)
+            if monitor.trigger == "reflex":
+                raise self._follower.cause_of_stop()
+            may_wait = pauses and monitor.trigger == "error"
+            waited = self._slow_joints.wait(monitor) if may_wait else None
+        except TaskError as fault:
+            if fault.failure is not Failure.REFLEX and not self._died_of_contact(monitor, fault):
+                raise
+            self._owe_back_off(monitor, facts)
+            raise fault if fault.failure is Failure.REFLEX else reflex(None) from None
+
         if rest is not None:
-            self._learn_driver(watch, rest)
-            facts += transitions(motion, watch.log(), len(motion.waypoints) - 1, rest)
-            return rest, watch.swing(self._follower.latency)
-
-        if pauses and watch.trigger == "error" and (waited := self._slow_joints.wait(watch)):
+            self._learn_driver(monitor)
+            facts += transitions(motion, monitor.log(), len(motion.waypoints) - 1, rest)
+            return rest, monitor
+        if waited is not None:
             for joint, speed in self._slow_joints.speeds.items():
                 name = self._robot.joint_names[joint]
                 self._warn(name, f"{name} keeps up with only {speed:.2f} rad/s: lower the speed")
-            log = watch.log()
+            log = monitor.log()
             facts += transitions(motion, log, edge_at(motion, float(log.phases[-1])), None)
             return self._attempt(waited, waited.trajectory.positions[0], facts, None, pauses - 1)
-        return self._miss(watch, watch.trigger or "error", facts), 0.0
+        return self._miss(monitor, facts), None
 
-    def _watch(self, motion: Motion, origin: Joints) -> Watch:
-        settings, follower = self.settings, self._follower
-        set_point = follower.set_point(origin)
-        sent = commands.command(motion, self._robot, set_point)
+    def _monitor(self, motion: Motion, origin: Joints) -> TrackingMonitor:
+        settings = self.settings
+        latency = self._follower.latency
+        sent = self._follower.joined(motion.trajectory, origin, motion.offsets)
         guard = None
         if settings.contact_guard and self._feedback.trace[-1].efforts is not None:
-            doubt = 0.0 if self._latencies else settings.max_latency
-            armed_after = JOLT if set_point is None else 0.0
+            doubt = settings.max_latency if latency is None else 0.0
+            armed_after = JOLT if self._follower.set_point(origin) is None else 0.0
             guard = ContactGuard(motion, sent, self._robot, settings, doubt, armed_after)
-        latency = follower.latency if self._latencies else None
-        return Watch(motion, sent, origin, settings, guard, latency, self._feedback.noise)
+        return TrackingMonitor(motion, sent, origin, settings, guard, latency, self._feedback.noise)
 
-    def _miss(self, watch: Watch, trigger: Trigger, facts: list[Transition]) -> Joints:
-        """Blame an edge and back off. A driver that moved nothing teaches nothing."""
+    def _died_of_contact(self, monitor: TrackingMonitor, fault: TaskError) -> bool:
+        """Say whether the driver failed just as the arm met resistance, as some do on a reflex."""
+        broken = fault.failure in LATCHED and not isinstance(fault, TakeoverError)
+        return broken and monitor.resisted(self._robot.effort, self._feedback.trace)
+
+    def _owe_back_off(self, monitor: TrackingMonitor, facts: list[Transition]) -> None:
+        """Record the miss that tripped a reflex, to be backed off from after recovery."""
+        if not monitor.has_readings:
+            return
+        monitor.review_latency()
+        onset = locate_onset(monitor, "reflex", self._robot.effort)
+        self._owed = BackOff.after(monitor, onset, self._robot, self.settings)
+        facts += transitions(
+            monitor.motion, monitor.log(), onset.edge + 1, onset.miss.measured, onset
+        )
+
+    def _miss(self, monitor: TrackingMonitor, facts: list[Transition]) -> Joints:
+        """Blame an edge and back off. A driver that had stopped, or was dead, teaches nothing."""
         last = self._feedback.trace[-1]
-        if not watch.moved() and not watch.strained(self._robot.effort) and last.fault is None:
-            if trigger == "reflex":
-                raise TaskError(
-                    Failure.DRIVER_FAULT, "the controller refused the trajectory: is it active?"
-                )
-            if not self._follower.responds():
-                raise unresponsive()
+        answered = monitor.moved() or monitor.strained(self._robot.effort)
+        if not answered and not self._follower.responds():
+            raise unresponsive()
 
-        watch.review_latency()
-        blame = assign_blame(watch, trigger, self._robot.effort)
-        retreat = Retreat.after(watch, blame, self._robot, self.settings)
-        rest = last.positions
+        monitor.review_latency()
+        onset = locate_onset(monitor, monitor.trigger or "error", self._robot.effort)
+
+        def record(rest: Joints) -> None:
+            facts.extend(transitions(monitor.motion, monitor.log(), onset.edge + 1, rest, onset))
+
         try:
-            if trigger == "reflex":
-                self._retreat = retreat
-                raise reflex(last)
-            rest = self._back_off(retreat)
-        finally:
-            facts += transitions(watch.motion, watch.log(), blame.edge + 1, rest, blame)
+            rest = self._back_off(BackOff.after(monitor, onset, self._robot, self.settings))
+        except TaskError as fault:
+            if self._was_running(monitor, last, fault):
+                record(last.positions)
+            else:
+                self._owed = None
+            raise
+        record(rest)
         self._warn_if_xi_is_small(rest)
         return rest
 
-    def _back_off(self, retreat: Retreat) -> Joints:
-        self._retreat = retreat
-        try:
-            rest = retreat.run(self._follower, self._robot, self.settings.xi)
-        except TaskError as error:
-            if error.failure not in LATCHED:
-                self._retreat = None
-            raise
-        self._retreat = None
-        return rest
+    def _was_running(self, monitor: TrackingMonitor, miss: Reading, fault: TaskError) -> bool:
+        """Say whether the arm itself failed at `miss`, though `fault` then ended the back-off."""
+        if fault.failure is Failure.REFLEX or fault.failure not in LATCHED:
+            return True
+        backed_off = fault.failure is not Failure.UNRESPONSIVE and any(
+            reading.goal is GoalState.ACTIVE and reading.progress > ALIVE
+            for reading in self._feedback.trace
+            if reading.time > miss.time + ALIVE
+        )
+        judged = miss.goal is GoalState.OUT_OF_TOLERANCE
+        return backed_off or judged or self._died_of_contact(monitor, fault)
 
-    def _learn_driver(self, watch: Watch, rest: Joints) -> None:
+    def _back_off(self, way: BackOff) -> Joints:
+        try:
+            return way.run(self._follower, self._robot, self.settings.xi)
+        except TaskError as error:
+            if error.failure in LATCHED and not isinstance(error, TakeoverError):
+                self._owed = way
+            raise
+
+    def _grip(self, action: Callable[[], None]) -> ArmState:
+        self._refuse_if_faulted()
+        self._feedback.restart()
+        with self._watching_for_takeover():
+            action()
+            return self._state(self._feedback.measure())
+
+    @contextmanager
+    def _watching_for_takeover(self) -> Iterator[None]:
+        try:
+            yield
+        except TakeoverError as error:
+            self.fault = error
+            raise
+
+    def _learn_driver(self, monitor: TrackingMonitor) -> None:
         """Take the feedback's delay, and signs of an echo, from a motion that arrived."""
-        if np.abs(watch.sent.velocities).max() > BRISK:
-            self._latencies.append(watch.fit_latency()[0])
-            self._follower.latency = statistics.median(self._latencies)
-        if watch.moved() and echoes(rest, watch.sent.positions[-1]):
-            self._warn("echo", ECHO)
+        if np.abs(monitor.sent.velocities).max() > BRISK:
+            self._follower.note_latency(monitor.fit_latency()[0])
+        began_on_command = np.abs(monitor.origin - monitor.sent.positions[0]).max() < EXACT
+        if self._feedback.exact and began_on_command and not self._echo_tested and monitor.moved():
+            self._echo_tested = True
+            if echoes(self._feedback, monitor.sent.positions[-1]):
+                self._warn("echo", echo_warning(self._feedback.trace[-1].mock))
 
     def _warn_if_xi_is_small(self, rest: Joints) -> None:
-        set_point, xi = self._follower.set_point(rest), self.settings.xi
+        set_point = self._follower.set_point(rest)
+        xi = self.settings.xi
         if set_point is not None and xi < SAG:
             usual = np.abs(rest - set_point).max() + 3 * self._feedback.noise
             if usual > xi:
@@ -239,5 +311,5 @@ class Executor:
     def _state(self, positions: Joints) -> ArmState:
         latest = self._feedback.latest
         if latest is None:
-            return ArmState(0.0, positions, holding=False)
-        return ArmState(latest.time, positions, self._fingers.holding(latest))
+            return ArmState(0.0, positions, False, self.settings.xi)
+        return ArmState(latest.time, positions, self._gripper.holding(latest), self.settings.xi)

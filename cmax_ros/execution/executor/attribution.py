@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.execution.executor.monitor import STILL, Log, Trigger, Watch
+from cmax_ros.execution.executor.monitor import STILL, Log, TrackingMonitor, Trigger
 from cmax_ros.execution.executor.onset import BASELINE, effort_onset, error_onset
 from cmax_ros.execution.motion import Motion
 
@@ -17,7 +17,7 @@ STEADY_WINDOW = 0.02  # s
 
 
 @dataclass(frozen=True, eq=False)
-class Blame:
+class FailureOnset:
     """A miss, and where along the motion it began."""
 
     miss: Miss
@@ -26,25 +26,28 @@ class Blame:
     row: int  # of the log
 
 
-def assign_blame(watch: Watch, trigger: Trigger, effort_limits: Joints) -> Blame:
-    """Locate the onset of the miss with which `watch` ended."""
-    motion, log, sent = watch.motion, watch.log(), watch.sent
+def locate_onset(monitor: TrackingMonitor, trigger: Trigger, effort_limits: Joints) -> FailureOnset:
+    """Locate the onset of the miss with which `monitor` ended."""
+    motion = monitor.motion
+    log = monitor.log()
+    sent = monitor.sent
     path = motion.trajectory
     errors = log.positions - rows_at(sent.times, sent.positions, log.phases)
-    row, jump = error_onset(errors, watch.noise), None
+    row = error_onset(errors, monitor.noise)
+    jump = None
     if log.efforts is not None:
         residuals = np.nan_to_num(log.efforts - rows_at(path.times, motion.efforts, log.phases))
-        if trigger == "contact" and row > len(errors) - BASELINE:
+        if trigger != "error" and row > len(errors) - BASELINE:
             row = effort_onset(residuals / effort_limits)
         jump = residuals[-1] - np.median(residuals[max(row - 3, 0) : max(row, 1)], axis=0)
 
     phase = float(log.phases[row])
     onset = log.positions[row]
-    if watch.noise > STILL / 4:  # one reading is too noisy, but the command is known exactly
+    if monitor.noise > STILL / 4:  # one reading is too noisy, but the command is known exactly
         onset = sent.position(phase) + errors[max(row - 3 * BASELINE, 0) : row + 1].mean(axis=0)
     miss = Miss(
         trigger=trigger,
-        origin=watch.origin,
+        origin=monitor.origin,
         onset=onset,
         velocity=path.sample(path.velocities, phase),
         acceleration=path.sample(path.accelerations, phase),
@@ -54,14 +57,15 @@ def assign_blame(watch: Watch, trigger: Trigger, effort_limits: Joints) -> Blame
         effort_jump=jump,
     )
 
-    edge, final = edge_at(motion, phase), edge_at(motion, float(log.phases[-1]))
+    edge = edge_at(motion, phase)
+    final = edge_at(motion, float(log.phases[-1]))
     # A blend starts the next edge's joints early, so a stuck one falls behind an edge too soon.
     joint = int(np.abs(errors[-1] - errors[row]).argmax())
-    if abs(miss.measured[joint] - onset[joint]) < STILL + 4 * watch.noise:
+    if abs(miss.measured[joint] - onset[joint]) < STILL + 4 * monitor.noise:
         asked = np.abs(np.diff(motion.waypoints[edge:, joint])) > STILL
-        if np.ptp(log.positions[:, joint]) < STILL + 8 * watch.noise and asked.any():
+        if np.ptp(log.positions[:, joint]) < STILL + 8 * monitor.noise and asked.any():
             edge = min(edge + int(asked.argmax()), final + 1)
-    return Blame(miss, edge, phase, row)
+    return FailureOnset(miss, edge, phase, row)
 
 
 def edge_at(motion: Motion, phase: float) -> int:
@@ -70,11 +74,12 @@ def edge_at(motion: Motion, phase: float) -> int:
 
 
 def transitions(
-    motion: Motion, log: Log, count: int, observed: Joints | None, blame: Blame | None = None
+    motion: Motion, log: Log, count: int, observed: Joints | None, onset: FailureOnset | None = None
 ) -> list[Transition]:
     """Describe the first `count` edges. `observed`, if given, is where the last one ended."""
-    path, ends = motion.trajectory, motion.waypoint_times
-    rows = _sample_rows(motion, log.phases[: None if blame is None else blame.row])
+    path = motion.trajectory
+    ends = motion.waypoint_times
+    rows = _sample_rows(motion, log.phases[: None if onset is None else onset.row])
     phases = log.phases[rows]
     velocities = rows_at(path.times, path.velocities, phases)
     accelerations = rows_at(path.times, path.accelerations, phases)
@@ -83,11 +88,12 @@ def transitions(
 
     described = []
     for edge in range(count):
-        here, is_last = edges == edge, edge == count - 1
+        here = edges == edge
+        is_last = edge == count - 1
         efforts = None if log.efforts is None else log.efforts[rows[here]]
         samples = Samples(log.positions[rows[here]], velocities[here], accelerations[here], efforts)
         end = observed if is_last and observed is not None else log.positions[passed[edge]].copy()
-        miss = blame.miss if is_last and blame is not None else None
+        miss = onset.miss if is_last and onset is not None else None
         start, predicted = motion.waypoints[edge : edge + 2].copy()
         described.append(Transition(start, predicted, end, motion.load, samples, miss))
     return described

@@ -1,6 +1,7 @@
 """After a miss, go back the way the arm came, to a state that held with margin."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,37 +9,39 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.trajectory.primitives import retrace, rows_at
 from cmax_ros.arrays import Joints
-from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import Reading
-from cmax_ros.execution.executor.attribution import Blame
-from cmax_ros.execution.executor.follower import Follower, faulted
-from cmax_ros.execution.executor.monitor import STILL, Watch
+from cmax_ros.execution.executor.attribution import FailureOnset
+from cmax_ros.execution.executor.faults import stopped, unresponsive
+from cmax_ros.execution.executor.follower import Follower
+from cmax_ros.execution.executor.monitor import STILL, TrackingMonitor
 from cmax_ros.execution.executor_settings import ExecutorSettings
 
-STRAY = 0.3  # rad; an arm this far off its retreat is blocked, and not just braking
+STRAY = 0.3  # rad; an arm this far off its way back is blocked, and not just braking
 MOVED = 1.0  # rad; an arm this far from the way it came has been moved by hand
-SAG = 0.05  # rad; a retreat that ends this near is done, however small ξ is
-MARGIN = 0.9  # share of the torque at the onset that a haven may need
+SAG = 0.05  # rad; a back-off that ends this near is done, however small ξ is
+MARGIN = 0.9  # share of the torque at the onset that a safe waypoint may need
 SLOWEST = 0.05  # share of the joint limits
 
 
 @dataclass(frozen=True, eq=False)
-class Retreat:
+class BackOff:
     """The way back from one miss."""
 
     sent: Trajectory
     stopped: float  # s into `sent`
-    havens: tuple[float, ...]  # s into `sent`: where to retreat to, and where if that fails
+    targets: tuple[float, ...]  # s into `sent`: a safe waypoint, and where to go if that fails
     speed: float  # share of the joint limits
     sagging: int | None  # a joint that may be overloaded, and hang low until its load eases
 
     @classmethod
     def after(
-        cls, watch: Watch, blame: Blame, robot: Robot, settings: ExecutorSettings
-    ) -> "Retreat":
+        cls, monitor: TrackingMonitor, onset: FailureOnset, robot: Robot, settings: ExecutorSettings
+    ) -> "BackOff":
         """Aim at the last waypoint that is well short of the onset, else the motion's start."""
-        sent, miss, load = watch.sent, blame.miss, watch.motion.load
-        times = watch.motion.waypoint_times[1 : blame.edge + 1]
+        sent = monitor.sent
+        miss = onset.miss
+        load = monitor.motion.load
+        times = monitor.motion.waypoint_times[1 : onset.edge + 1]
         places = rows_at(sent.times, sent.positions, times)
         safe = np.abs(places - miss.onset).max(axis=1) >= settings.back_off_distance
         sagging = None if miss.trigger == "contact" else miss.joint
@@ -49,11 +52,11 @@ class Retreat:
                 too_much = robot.torques(miss.onset, miss.velocity, miss.acceleration, mass)
                 needed = robot.torques(places, payload=mass)[:, sagging]
                 safe &= np.abs(needed) <= MARGIN * abs(too_much[sagging]) + 1e-6
-        passed = times[safe & (times <= blame.phase)].tolist()
+        passed = times[safe & (times <= onset.phase)].tolist()
         fastest = float((np.abs(sent.velocities) / robot.velocity).max())
         speed = min(max(fastest, SLOWEST), settings.back_off_speed)
-        stopped = min(max(float(watch.log().phases[-1]), 0.0), sent.duration)
-        return cls(sent, stopped, (*passed[-1:], 0.0, 0.0), speed, sagging)
+        end = min(max(float(monitor.log().phases[-1]), 0.0), sent.duration)
+        return cls(sent, end, (*passed[-1:], 0.0, 0.0), speed, sagging)
 
     def starts_near(self, positions: Joints) -> bool:
         """Say whether the arm is still where it missed, and has not been moved by hand since."""
@@ -63,18 +66,12 @@ class Retreat:
     def run(self, follower: Follower, robot: Robot, xi: float) -> Joints:
         """Back off, and return where the arm came to rest. Raises TaskError on a fault."""
         feedback = follower.feedback
-        for haven in self.havens:
-            start = feedback.read().positions
-            way = self._way(start, haven, robot)
-
-            def strays(reading: Reading, way: Trajectory = way) -> bool:
-                error = reading.positions - way.position(reading.progress - follower.latency)
-                if self.sagging is not None:
-                    error[self.sagging] *= STRAY / MOVED
-                return faulted(reading) or bool(np.abs(error).max() > max(STRAY, 2 * xi))
-
-            rest = follower.follow(way, strays)
-            _raise_if_stopped(feedback.trace[-1])
+        for target in self.targets:
+            start = follower.after_stop()
+            way = follower.joined(self._way(start, target, robot), start)
+            rest = follower.follow(way, partial(self._strays, way, follower.latency or 0.0, xi))
+            if stopped(feedback.trace[-1]):
+                raise follower.cause_of_stop()
             if rest is not None and np.abs(rest - way.positions[-1]).max() <= max(xi, SAG):
                 return rest
 
@@ -84,30 +81,19 @@ class Retreat:
             raise unresponsive()
         return rest
 
-    def _way(self, start: Joints, haven: float, robot: Robot) -> Trajectory:
+    def _strays(self, way: Trajectory, latency: float, xi: float, reading: Reading) -> bool:
+        error = reading.positions - way.position(reading.progress - latency)
+        if self.sagging is not None:
+            error[self.sagging] *= STRAY / MOVED
+        return stopped(reading) or bool(np.abs(error).max() > max(STRAY, 2 * xi))
+
+    def _way(self, start: Joints, target: float, robot: Robot) -> Trajectory:
         """Join the path where it is nearest: a blocked arm is behind its command."""
-        times = np.linspace(haven, max(self.stopped, haven), 200)
+        times = np.linspace(target, max(self.stopped, target), 200)
         nearest = np.linalg.norm(
             rows_at(self.sent.times, self.sent.positions, times) - start, axis=1
         )
-        limits = self.speed * robot.velocity, max(self.speed**2, SLOWEST) * robot.acceleration
-        way, _ = retrace(self.sent, float(times[nearest.argmin()]), haven, start, *limits)
-        return replace(way, positions=way.positions.clip(robot.lower, robot.upper))
-
-
-def unresponsive() -> TaskError:
-    return TaskError(
-        Failure.UNRESPONSIVE,
-        "the arm is unresponsive: its controller accepts trajectories, yet no joint moves. "
-        "Check that it is enabled and connected",
-    )
-
-
-def reflex(reading: Reading) -> TaskError:
-    cause = reading.fault or "its controller aborted the motion"
-    return TaskError(Failure.REFLEX, f"the arm stopped itself: {cause}")
-
-
-def _raise_if_stopped(reading: Reading) -> None:
-    if faulted(reading):
-        raise reflex(reading)
+        velocity = self.speed * robot.velocity
+        acceleration = max(self.speed**2, SLOWEST) * robot.acceleration
+        begin = float(times[nearest.argmin()])
+        return retrace(self.sent, begin, target, start, velocity, acceleration)[0]

@@ -5,7 +5,7 @@ import numpy as np
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.trajectory.primitives import minimum_jerk
-from cmax_ros.arrays import Joints
+from cmax_ros.arrays import Array, Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.motion import Motion
 
@@ -16,10 +16,12 @@ SPEED_SLACK = 1.1  # timing meets the limits only at its grid points
 
 def check(motion: Motion, robot: Robot, measured: Joints, tolerance: float) -> None:
     """Refuse a motion that is malformed, breaks a limit or starts away from the arm."""
-    path, names = motion.trajectory, robot.joint_names
+    path = motion.trajectory
+    names = robot.joint_names
     tables = [path.positions, path.velocities, path.accelerations, motion.efforts]
     tables += [] if motion.offsets is None else [motion.offsets]
-    shape, ends = (len(path.times), len(names)), (len(motion.waypoint_times), len(names))
+    shape = len(path.times), len(names)
+    ends = len(motion.waypoint_times), len(names)
     if any(table.shape != shape for table in tables) or motion.waypoints.shape != ends:
         raise _refusal(f"its arrays do not all have one row a sample and {len(names)} joints")
     tables += [path.times, motion.waypoints, motion.waypoint_times]
@@ -43,24 +45,25 @@ def check(motion: Motion, robot: Robot, measured: Joints, tolerance: float) -> N
             raise _refusal(f"{names[joint]} {text.format(round(float(excess[joint]), 3))}")
 
 
-def command(motion: Motion, robot: Robot, set_point: Joints | None) -> Trajectory:
-    """Return what to send: the motion plus its offsets, leaving from the controller's set point.
+def join(
+    path: Trajectory, set_point: Joints, robot: Robot, offsets: Array | None = None
+) -> Trajectory:
+    """Return what to send: `path` plus `offsets` (rad), leaving smoothly from `set_point`.
 
-    An arm rests a little off its set point, so starting from the measurement would be a jolt.
+    A controller jumps to a first point at time zero, and an arm rests a little off its command.
     """
-    path = motion.trajectory
-    shift = np.zeros_like(path.positions) if motion.offsets is None else motion.offsets
-    if set_point is not None:
-        share = (path.times / min(BLEND, path.duration)).clip(0, 1)
-        shift = shift + np.outer(
-            1 - minimum_jerk(share)[0], set_point - path.positions[0] - shift[0]
-        )
+    shift = np.zeros_like(path.positions) if offsets is None else offsets
+    share = (path.times / min(BLEND, path.duration)).clip(0, 1)
+    gap = set_point - path.positions[0] - shift[0]
+    shift = shift + np.outer(1 - minimum_jerk(share)[0], gap)
     rate = np.gradient(shift, path.times, axis=0)
     velocities = (path.velocities + rate).clip(-robot.velocity, robot.velocity)
-    velocities[-1] = 0.0
+    velocities[[0, -1]] = 0.0
     return Trajectory(
         path.times,
-        (path.positions + shift).clip(robot.lower, robot.upper),
+        (path.positions + shift).clip(
+            np.minimum(robot.lower, set_point), np.maximum(robot.upper, set_point)
+        ),
         velocities,
         path.accelerations + np.gradient(rate, path.times, axis=0),
     )

@@ -40,25 +40,28 @@ class ContactGuard:
         ahead = round(JITTER / GRID)
         size = 2 * ahead + round((WINDOW + doubt) / GRID) + 1
 
-        def swing(moving: Array, resting: Array) -> Array:
+        def spread(moving: Array, resting: Array) -> Array:
             """How far a torque ranges around each moment; the arm rests before and after."""
             rows = np.vstack([resting[:1], np.where(ended, resting[-1], moving[samples])])
             window = {"size": size, "axis": 0, "mode": "nearest", "origin": (size - 1) // 2 - ahead}
             return (maximum_filter1d(rows, **window) - minimum_filter1d(rows, **window))[1:]
 
         state = sent.positions, sent.velocities, sent.accelerations
-        bare, gravity = robot.torques(*state), robot.torques(sent.positions)
-        allowed = MODEL_MARGIN * swing(bare, gravity) + swing(gravity, gravity)
+        bare = robot.torques(*state)
+        gravity = robot.torques(sent.positions)
+        allowed = MODEL_MARGIN * spread(bare, gravity) + spread(gravity, gravity)
         if motion.load is not None:
-            mass, ends = motion.load.mass + settings.unknown_payload, sent.positions[[0, -1]]
+            mass = motion.load.mass + settings.unknown_payload
+            ends = sent.positions[[0, -1]]
             resting = robot.torques(ends, payload=mass) - gravity[[0, -1]]
-            allowed += swing(robot.torques(*state, payload=mass) - bare, resting)
+            allowed += spread(robot.torques(*state, payload=mass) - bare, resting)
         allowed += settings.contact_threshold * robot.effort
         allowed[grid < armed_after] = np.inf
         if motion.touches:
             allowed[_near_ends(sent, robot)[samples]] = np.inf
         allowed[:, np.isnan(motion.efforts).any(axis=0)] = np.inf  # the model expects nothing
-        self._allowed, self._velocities = allowed, sent.velocities[samples]
+        self._allowed = allowed
+        self._velocities = sent.velocities[samples]
         self._loaded = motion.load is not None
         self._recent: deque[tuple[float, Joints]] = deque()
 
@@ -70,7 +73,8 @@ class ContactGuard:
             recent.popleft()
         row = min(max(int(phase / GRID), 0), len(self._allowed) - 1)
         then, before = recent[0]
-        rise, allowed = efforts - before, self._allowed[row]
+        rise = efforts - before
+        allowed = self._allowed[row]
         if not (np.abs(rise) > allowed).any():
             return False
         if phase - then > WINDOW:  # slow or dropped feedback: allow for the whole gap

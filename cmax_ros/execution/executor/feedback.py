@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.driver import Driver, Reading
+from cmax_ros.execution.executor.faults import TakeoverError
 
 CALIBRATION = 16  # readings that tell quiet feedback from noisy
 PRECISION = 0.0009  # rad; averaging aims at this standard error
@@ -15,20 +16,13 @@ MOST_AVERAGED = 60  # readings
 REST_SPEED = 0.01  # rad/s
 REST_WINDOW = 0.12  # s; longer than the period of a relay that repeats old values
 ON_TARGET = 0.001  # rad
-ECHO = (
-    "the feedback looks like an echo of the commands, which would hide every miss "
-    "(on an iiwa, set open_loop: false)"
-)
+JITTER = 1e-6  # rad of noise, above which live readings never repeat for long
+EXACT = 1e-9  # rad; finer than any encoder
 
 
 def unwrap(positions: Joints, previous: Joints, continuous: NDArray[np.bool_]) -> Joints:
     """Add whole turns to the `continuous` joints, to bring them nearest to `previous`."""
     return positions + continuous * math.tau * np.round((previous - positions) / math.tau)
-
-
-def echoes(measured: Joints, commanded: Joints) -> bool:
-    """Say whether an arm that has just arrived is nearer its command than any encoder resolves."""
-    return bool(np.abs(measured - commanded).max() < 1e-10)
 
 
 def positions_of(readings: Sequence[Reading]) -> Array:
@@ -42,19 +36,34 @@ def noise_of(positions: Array) -> float:
 
 
 class Feedback:
-    """Reads a driver, and keeps the readings since `trace` was last cleared."""
+    """Reads a driver, and keeps the readings since its last `restart`."""
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
         self.trace: list[Reading] = []
         self.latest: Reading | None = None
         self.noise = 0.0  # rad, one standard deviation
+        self.exact = False  # the arm at rest gave the very same positions again and again
         self._calibrated = False
+        self._foreign_commands: int | None = None  # those that have been accepted
 
     def read(self) -> Reading:
-        self.latest = self._driver.read()
-        self.trace.append(self.latest)
-        return self.latest
+        """Return the next reading. Raises TakeoverError if somebody else has commanded the arm."""
+        reading = self.latest = self._driver.read()
+        self.trace.append(reading)
+        if self._foreign_commands is None:
+            self._foreign_commands = reading.foreign_commands
+        if reading.foreign_commands != self._foreign_commands:
+            raise TakeoverError
+        return reading
+
+    def restart(self) -> None:
+        """Begin a new trace."""
+        self.trace = []
+
+    def take_over(self) -> None:
+        """Accept whatever others have commanded before the next reading."""
+        self._foreign_commands = None
 
     def measure(self) -> Joints:
         """Return the positions of an arm that is at rest."""
@@ -62,7 +71,9 @@ class Feedback:
             readings = [self.read() for _ in range(CALIBRATION)]
             self.noise = noise_of(positions_of(readings))
             readings += [self.read() for _ in range(2 * (self._averaged - 1))]
-            self.noise, self._calibrated = noise_of(positions_of(readings)), True
+            self.noise = noise_of(positions_of(readings))
+            self.exact = bool(np.ptp(positions_of(readings), axis=0).max() < EXACT)
+            self._calibrated = True
         return positions_of([self.read() for _ in range(self._averaged)]).mean(axis=0)
 
     def settle(
@@ -75,7 +86,8 @@ class Feedback:
 
         Rest is judged from positions alone. An arm on its `target` need not be watched for long.
         """
-        count, readings = self._averaged, [self.read()]
+        count = self._averaged
+        readings = [self.read()]
         margin = 3 * self.noise / math.sqrt(count)
         earlier = 0  # the newest reading that is a whole window old
         while not interrupt(readings[-1]):
@@ -94,6 +106,18 @@ class Feedback:
                         return mean
             readings.append(self.read())
         return readings[-1].positions
+
+    def frozen(self, readings: Sequence[Reading]) -> bool:
+        """Say whether `readings` are one old measurement repeated, on an arm that has noise."""
+        first = readings[0]
+        return (
+            self.noise > JITTER
+            and len(readings) > 2
+            and all(np.array_equal(each.positions, first.positions) for each in readings)
+            and all(
+                np.array_equal(np.array(each.efforts), np.array(first.efforts)) for each in readings
+            )
+        )
 
     @property
     def _averaged(self) -> int:

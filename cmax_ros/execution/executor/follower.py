@@ -1,6 +1,8 @@
-"""Run trajectories on a driver, under a deadline of our own, and remember its set point."""
+"""Run trajectories on a driver, under a deadline of our own, and keep track of its set point."""
 
+import statistics
 import threading
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -8,15 +10,19 @@ import numpy as np
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.trajectory.primitives import straight
-from cmax_ros.arrays import Joints
+from cmax_ros.arrays import Array, Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import Driver, GoalState, Reading
+from cmax_ros.execution.executor import commands
+from cmax_ros.execution.executor.faults import TakeoverError, controller_stopped, reflex, stopped
 from cmax_ros.execution.executor.feedback import Feedback
 from cmax_ros.execution.executor.monitor import STILL
 from cmax_ros.execution.executor_settings import ExecutorSettings
 
 SLOWEST = 0.01  # the least speed scaling that is waited for
 DISTURBED = 0.01  # rad; an arm that is this far from where it was left has another set point
+BRAKING = 1.0  # s that a controller may take to bring its command to rest
+INQUEST = 0.3  # s in which the cause of an aborted goal shows
 PROBE = 0.02  # rad
 PROBE_SECONDS = 0.3
 PROBED_JOINTS = 3
@@ -28,18 +34,33 @@ class Follower:
     def __init__(self, driver: Driver, robot: Robot, settings: ExecutorSettings) -> None:
         self.feedback = Feedback(driver)
         self.cancelled = threading.Event()
-        self.latency = 0.0  # s
-        self._driver, self._robot, self._settings = driver, robot, settings
+        self._driver = driver
+        self._robot = robot
+        self._settings = settings
+        self._latencies: deque[float] = deque(maxlen=5)
         self._left: tuple[Joints, Joints] | None = None  # the set point, and the arm under it
+        self._tells_set_point = False
+
+    @property
+    def latency(self) -> float | None:
+        """The feedback's delay in s; None until a motion has measured it."""
+        return statistics.median(self._latencies) if self._latencies else None
+
+    def note_latency(self, seconds: float) -> None:
+        """Take in one motion's measurement of the feedback's delay."""
+        self._latencies.append(seconds)
 
     def set_point(self, measured: Joints) -> Joints | None:
-        """Return what the controller is holding, unless something else has moved the arm."""
+        """Return what the controller is holding: as it says, or else as it was left."""
+        latest = self.feedback.latest
+        if latest is not None and latest.set_point is not None:
+            self._tells_set_point = True
+            return latest.set_point
         if self._left is None:
             return None
         target, rest = self._left
-        return (
-            target if np.abs(measured - rest).max() < DISTURBED + 5 * self.feedback.noise else None
-        )
+        undisturbed = np.abs(measured - rest).max() < DISTURBED + 5 * self.feedback.noise
+        return target if undisturbed else None
 
     def locate(self) -> Joints:
         """Measure the arm; one reading will do if it is still where it was left."""
@@ -49,13 +70,36 @@ class Follower:
                 return rest
         return self.feedback.measure()
 
+    def after_stop(self) -> Joints:
+        """Return the positions of an arm that was just stopped, once its command is at rest."""
+        first = reading = self.feedback.read()
+        while self._tells_set_point and reading.set_point is None and not stopped(reading):
+            if reading.time - first.time > BRAKING:
+                break
+            reading = self.feedback.read()
+        if reading.fault is not None:
+            raise reflex(reading.fault)
+        return reading.positions
+
+    def joined(
+        self, path: Trajectory, measured: Joints, offsets: Array | None = None
+    ) -> Trajectory:
+        """Return `path` plus `offsets`, leaving from the set point or else from `measured`."""
+        set_point = self.set_point(measured)
+        return commands.join(
+            path, measured if set_point is None else set_point, self._robot, offsets
+        )
+
     def follow(
         self,
         trajectory: Trajectory,
         interrupt: Callable[[Reading], bool],
-        meanwhile: Callable[[], object] | None = None,
+        started: Callable[[], object] | None = None,
     ) -> Joints | None:
-        """Return where the arm settles; or stop it and return None, as soon as `interrupt` says."""
+        """Send a `joined` trajectory, and return where the arm settles.
+
+        As soon as `interrupt` says so, stop the arm and return None.
+        """
         interrupted = False
 
         def over(reading: Reading) -> bool:
@@ -69,11 +113,13 @@ class Follower:
         target = trajectory.positions[-1]
         try:
             self._driver.send(trajectory)
-            if meanwhile is not None:
-                meanwhile()
+            if started is not None:
+                started()
             self._wait(trajectory.duration, over)
             if not interrupted:
                 rest = self.feedback.settle(self._settings.settle_timeout, target, over)
+        except TakeoverError:
+            raise
         except BaseException:
             self._driver.stop()
             raise
@@ -81,6 +127,13 @@ class Follower:
             self._driver.stop()
             return None
         self._left = target, rest
+        return rest
+
+    def step(self, start: Joints, end: Joints, seconds: float) -> Joints:
+        """Go straight from the measured `start` to `end`, and return where the arm settles."""
+        rest = self.follow(self.joined(straight(start, end, seconds), start), stopped)
+        if rest is None:
+            raise self.cause_of_stop()
         return rest
 
     def hold(self) -> Joints:
@@ -93,24 +146,44 @@ class Follower:
         """Tell a stuck arm from a dead driver, by turning joints near the tool a little."""
         robot = self._robot
         for joint in range(len(robot.joint_names))[::-1][:PROBED_JOINTS]:
+            self.after_stop()
             start = self.feedback.measure().clip(robot.lower, robot.upper)
             end = start.copy()
-            step = PROBE / 4 if robot.prismatic[joint] else PROBE
-            end[joint] += step if start[joint] + step < robot.upper[joint] else -step
-            reached = self.follow(straight(start, end, PROBE_SECONDS), faulted)
-            if reached is None:
-                return False
+            turn = PROBE / 4 if robot.prismatic[joint] else PROBE
+            end[joint] += turn if start[joint] + turn < robot.upper[joint] else -turn
+            reached = self.step(start, end, PROBE_SECONDS)
             if abs(reached[joint] - start[joint]) > STILL + self.feedback.noise:
-                self.follow(straight(end, start, PROBE_SECONDS), faulted)
+                self.step(reached, start, PROBE_SECONDS)
                 return True
         self.hold()
         return False
 
+    def cause_of_stop(self) -> TaskError:
+        """Return the fault behind the newest reading, in which the arm or its goal had stopped.
+
+        ros2_control aborts a goal in the same way when a controller is deactivated and when the
+        hardware fails. Only then does the feedback end too, or freeze behind a relay.
+        """
+        readings = self.feedback.trace[-1:]
+        try:
+            while readings[-1].fault is None and readings[-1].time - readings[0].time < INQUEST:
+                readings.append(self.feedback.read())
+        except TaskError as error:
+            if error.failure is not Failure.STALE_FEEDBACK:
+                return error
+            return reflex("its controller aborted the motion, and its joint states ended")
+        if readings[-1].fault is not None:
+            return reflex(readings[-1].fault)
+        if self.feedback.frozen(readings[len(readings) // 2 :]):
+            return reflex("its controller aborted the motion, and its joint states froze")
+        return controller_stopped()
+
     def _wait(self, duration: float, over: Callable[[Reading], bool]) -> None:
         """Wait until the trajectory's time has run out, whatever the controller claims."""
         patience = self._settings.stall_timeout
+        end = duration + (self.latency or 0.0)
         first = advanced = reading = self.feedback.read()
-        while not over(reading) and reading.progress < duration + self.latency:
+        while not over(reading) and reading.progress < end:
             if reading.goal is GoalState.OUT_OF_TOLERANCE:
                 return
             if reading.progress > advanced.progress:
@@ -123,8 +196,3 @@ class Follower:
                     "trajectory: is it paused, or its speed scaled to zero?",
                 )
             reading = self.feedback.read()
-
-
-def faulted(reading: Reading) -> bool:
-    """Say whether the arm or its controller has stopped by itself."""
-    return reading.fault is not None or reading.goal is GoalState.FAILED

@@ -4,28 +4,44 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import Driver, Reading
 from cmax_ros.execution.executor.feedback import Feedback
+from cmax_ros.execution.profile import GripperProfile
 
-GAP = 0.003  # m; fingers this near to shut or to fully open hold nothing
+GAP = 0.003  # m; fingers this near to shut hold nothing
+OPEN = 0.001  # m; nor do those this near to fully open
 CHANGE = 0.0002  # m
 BRIEF_STALL = 0.03  # s that prove a stop at the expected width
 LONG_STALL = 1.0  # s that prove a stop at any other
 SLIP = 0.005  # m by which fingers close on losing a part, at least
 
 
-class Fingers:
+class GripperControl:
     """The gripper. A tool without fingers, as for suction, is trusted to do as it is told."""
 
-    def __init__(self, driver: Driver, feedback: Feedback, robot: Robot, timeout: float) -> None:
-        self._driver, self._feedback, self._timeout = driver, feedback, timeout
-        self._open = robot.gripper.max_width if robot.gripper else 1.0
+    def __init__(
+        self,
+        driver: Driver,
+        feedback: Feedback,
+        robot: Robot,
+        timeout: float,
+        profile: GripperProfile | None,
+    ) -> None:
+        """`timeout` is the longest wait for the fingers to stop, in s."""
+        self._driver = driver
+        self._feedback = feedback
+        self._timeout = timeout
+        self._window = profile.grasp_window if profile else 0.0
+        self._silent_at_rest = bool(robot.gripper and profile and not profile.reports_at_rest)
+        self._widest = robot.gripper.max_width if robot.gripper else 1.0  # as far as is known
+        self._empty_above = self._widest - max(self._window, OPEN)
         self._closed = False  # as last commanded
         self._inherited = True  # the fingers have not been seen empty since start-up
         self._grasped_width = 0.0
 
     def holding(self, reading: Reading) -> bool:
-        if reading.width is None:
+        """Say whether there is a part between the fingers."""
+        if reading.width is None or reading.mock:
             return self._closed
-        between = GAP < reading.width < self._open - GAP / 3
+        between = GAP < reading.width < self._empty_above
         self._inherited &= between
         return between and (self._closed or self._inherited)
 
@@ -36,43 +52,101 @@ class Fingers:
         return reading.width < max(self._grasped_width - SLIP, GAP)
 
     def close(self, expected: float) -> None:
-        self.holding(self._feedback.read())
-        self._move(0.0, expected)
-        self._grasped_width = self._feedback.read().width or 0.0
+        """Close on a part `expected` m wide. Raises TaskError if the gripper fails to squeeze."""
+        before = self._feedback.read()
+        self.holding(before)
+        # A hand with a window squeezes only if it is told the part's width.
+        self._move(expected if self._window or before.mock else 0.0, expected)
+        self._closed = True
+        after = self._feedback.read()
+        if after.width is None:
+            return
+        if before.width is not None and after.width > max(before.width - CHANGE, expected + GAP):
+            self._closed = False
+            raise _immobile("close")
+        self._grasped_width = after.width
+        if self._window and self.holding(after) and abs(after.width - expected) > self._window:
+            self.open()
+            raise TaskError(
+                Failure.GRASP_FAILED,
+                f"the fingers stopped {1000 * after.width:.0f} mm apart on a part declared "
+                f"{1000 * expected:.0f} mm wide, and this hand squeezes only within "
+                f"{1000 * self._window:.0f} mm of that: correct the part's size",
+            )
 
     def open(self) -> None:
+        """Open fully. Raises TaskError rather than let go of a part that was there at start-up."""
         reading = self._feedback.read()
-        if self.holding(reading) and self._inherited and reading.width is not None:
+        if reading.width is None and self._silent_at_rest:
+            self._move(0.0, 0.0)  # it tells its width only in a goal, and closing drops nothing
+            reading = self._feedback.read()
+        before = reading.width
+        if self.holding(reading) and self._inherited and before is not None and not reading.mock:
             raise TaskError(
                 Failure.ALREADY_HOLDING,
-                f"the fingers were {1000 * reading.width:.0f} mm apart at start-up and may "
+                f"the fingers were {1000 * before:.0f} mm apart at start-up and may "
                 "hold a part: take it out and open or close them fully",
             )
-        before = reading.width
-        after = self._move(self._open, self._open)
-        if before is not None and after is not None and after < min(before + GAP, self._open - GAP):
-            self._closed = True
-            raise TaskError(Failure.DRIVER_FAULT, "the gripper did not open")
+        after = self._open_from(before)
+        if (
+            before is not None
+            and after is not None
+            and after < min(before + GAP, self._empty_above - GAP)
+        ):
+            raise _immobile("open")
+        self._closed = False
         self._grasped_width = 0.0
 
-    def _move(self, width: float, expected: float) -> float | None:
-        """Command `width`, and return the width at which the fingers stop."""
-        self._driver.grip(width)
-        self._closed = width == 0.0
+    def _open_from(self, before: float | None) -> float | None:
+        """Open as far as the hand allows. One with a window refuses goals past its maximum."""
+        width = self._widest
+        after = self._move(width, width)
+        if not self._window or before is None or before > self._empty_above:
+            return after
+        while (
+            after is not None
+            and after < before + CHANGE
+            and width - OPEN > self._empty_above + CHANGE
+        ):
+            width -= OPEN
+            after = self._move(width, width)
+        if after is not None and after > before + CHANGE:
+            self._widest = width
+        return after
+
+    def _move(self, goal: float, expected: float) -> float | None:
+        """Command the width `goal`, and return the one at which the fingers stop."""
+        self._driver.grip(goal)
         changed = reading = self._feedback.read()
-        deadline, period = reading.time + self._timeout, 0.0
-        while reading.width is not None and changed.width is not None:
-            if abs(reading.width - changed.width) > CHANGE:
-                # A gripper may report far less often than the arm does.
-                period, changed = reading.time - changed.time, reading
-            on_part = period > 0 and abs(reading.width - expected) < GAP
-            as_expected = on_part or abs(reading.width - width) < GAP
-            stall = max(BRIEF_STALL, 2.5 * period) if as_expected else LONG_STALL
-            if abs(reading.width - width) < CHANGE or reading.time - changed.time >= stall:
-                break
+        deadline = reading.time + self._timeout
+        period = 0.0  # a gripper may report far less often than the arm does
+        while reading.width is not None or self._silent_at_rest:
+            if reading.width is not None:
+                if changed.width is None:
+                    changed = reading
+                elif abs(reading.width - changed.width) > CHANGE:
+                    period = reading.time - changed.time
+                    changed = reading
+                if self._at_rest(
+                    reading.width, reading.time - changed.time, period, goal, expected
+                ):
+                    break
             if reading.time > deadline:
                 raise TaskError(
                     Failure.DRIVER_FAULT, f"the fingers did not stop within {self._timeout:g} s"
                 )
             reading = self._feedback.read()
         return reading.width
+
+    def _at_rest(
+        self, width: float, still_for: float, period: float, goal: float, expected: float
+    ) -> bool:
+        passes_goal = self._window and goal < self._empty_above  # such a hand closes until contact
+        if abs(width - goal) < CHANGE and not passes_goal:
+            return True
+        as_expected = period > 0 and min(abs(width - expected), abs(width - goal)) < GAP
+        return still_for >= (max(BRIEF_STALL, 2.5 * period) if as_expected else LONG_STALL)
+
+
+def _immobile(verb: str) -> TaskError:
+    return TaskError(Failure.DRIVER_FAULT, f"the gripper did not {verb}: is its controller active?")

@@ -1,5 +1,6 @@
 """Watch one motion, reading by reading, for the moment at which it goes wrong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,15 +12,21 @@ from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.driver import GoalState, Reading
 from cmax_ros.execution.executor.contact import ContactGuard
+from cmax_ros.execution.executor.faults import stopped
 from cmax_ros.execution.executor.feedback import positions_of
+from cmax_ros.execution.executor.onset import error_onset
 from cmax_ros.execution.executor_settings import ExecutorSettings
 from cmax_ros.execution.motion import Motion
 
-Trigger = Literal["error", "contact", "reflex"]
+Trigger = Literal["error", "contact", "reflex"]  # past ξ, a sudden effort, a stop not of our making
 
 STILL = 0.002  # rad; less than this, beyond the noise, is no movement
 SMOOTHING = 0.1  # s
 STRAIN = 0.1  # share of its limit by which an effort changes when a motor answers
+RESISTANCE = 0.04  # share of its limit by which an effort rises when the arm meets something
+SATURATED = 0.97  # share of its limit
+USUAL_LATENCY = 0.05  # s
+RECENT = 0.15  # s before the error's onset from which to look for that rise
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +38,7 @@ class Log:
     efforts: Array | None
 
 
-class Watch:
+class TrackingMonitor:
     """Compares feedback with where the arm should be, allowing for the feedback's delay."""
 
     def __init__(
@@ -46,18 +53,22 @@ class Watch:
     ) -> None:
         """`latency` is the delay in s, or None if no motion has measured it yet."""
         self._measured = latency is not None
-        self.motion, self.sent, self.origin = motion, sent, origin
-        self.latency, self.noise = latency or 0.0, noise
+        self.motion = motion
+        self.sent = sent
+        self.origin = origin
+        self.latency = latency or 0.0
+        self.noise = noise
         self.trigger: Trigger | None = None
-        self._settings, self._guard = settings, guard
+        self._settings = settings
+        self._guard = guard
         self._readings: list[Reading] = []
 
     def trips(self, reading: Reading) -> bool:
         """Take in a reading, and say whether the motion has missed. `trigger` then says how."""
         self._readings.append(reading)
-        path, xi = self.motion.trajectory, self._settings.xi
+        path = self.motion.trajectory
         phase = reading.progress - self.latency
-        if reading.fault is not None or reading.goal is GoalState.FAILED:
+        if stopped(reading):
             self.trigger = "reflex"
         elif (
             reading.efforts is not None
@@ -68,13 +79,19 @@ class Watch:
         else:
             given_up = reading.goal is GoalState.OUT_OF_TOLERANCE
             expected = path.positions[-1] if given_up else path.position(phase)
-            if np.abs(reading.positions - expected).max() > xi and (
+            if np.abs(reading.positions - expected).max() > self._settings.xi and (
                 given_up or not self._delayed()
             ):
                 self.trigger = "error"
         return self.trigger is not None
 
+    @property
+    def has_readings(self) -> bool:
+        """Whether any feedback has come since the motion was sent."""
+        return bool(self._readings)
+
     def log(self) -> Log:
+        """Return the readings so far."""
         readings = self._readings
         efforts = [reading.efforts for reading in readings if reading.efforts is not None]
         return Log(
@@ -95,9 +112,44 @@ class Watch:
             (np.ptp(efforts, axis=0) > STRAIN * effort_limits).any()
         )
 
-    def swing(self, latency: float) -> float:
+    def resisted(self, effort_limits: Joints, trace: Sequence[Reading]) -> bool:
+        """Say whether the efforts show the arm meeting resistance, just before it was stopped.
+
+        One was at its limit, or their first sudden change pushed on along the motion. A controller
+        that is merely stopped brakes, which changes them the other way. `trace` may hold later
+        readings, of which late feedback makes the first relevant.
+        """
+        if len(self._readings) < 3:
+            return False
+        end = self._readings[-1].time
+        log = self.log()
+        errors = log.positions - rows_at(self.sent.times, self.sent.positions, log.phases)
+        began = self._readings[error_onset(errors, self.noise)].time - RECENT
+        late = self.latency if self._measured else USUAL_LATENCY
+        readings = [
+            reading
+            for reading in [*self._readings, *(each for each in trace if each.time > end)]
+            if began - RECENT <= reading.time <= end + late and reading.efforts is not None
+        ]
+        if len(readings) < 3:
+            return False
+        ages = end - np.array([reading.time for reading in readings])
+        phases = self._readings[-1].progress - self.latency - ages
+        efforts = np.array([reading.efforts for reading in readings])
+        expected = rows_at(self.motion.trajectory.times, self.motion.efforts, phases)
+        residuals = efforts - np.nan_to_num(expected)
+        earlier = residuals[: max(np.count_nonzero(ages > end - began), 1)]
+        rises = residuals - np.median(earlier, axis=0)
+        sudden = (np.abs(rises) > RESISTANCE * effort_limits + np.ptp(earlier, axis=0)).any(axis=1)
+        onward = self.sent.position(phases[-1] + RECENT) - self.sent.position(phases[0])
+        saturated = (np.abs(efforts[ages > USUAL_LATENCY]) > SATURATED * effort_limits).any()
+        return bool(saturated or (sudden.any() and rises[sudden.argmax()] @ onward > 0))
+
+    def error_range(self, latency: float) -> float:
         """Return the widest range, in rad, of any joint's error once its noise is smoothed out."""
-        log, sent, offsets = self.log(), self.sent, self.motion.offsets
+        log = self.log()
+        sent = self.sent
+        offsets = self.motion.offsets
         phases = log.phases + self.latency - latency
         # The hand-over from the last set point is no fault of the arm's, so it does not count.
         wanted = sent.positions if offsets is None else sent.positions - offsets
@@ -116,7 +168,9 @@ class Watch:
 
     def fit_latency(self, count: int | None = None) -> tuple[float, Array]:
         """Return the delay that best explains the first `count` readings, and the errors left."""
-        log, path, latency = self.log(), self.sent, self.latency
+        log = self.log()
+        path = self.sent
+        latency = self.latency
         for _ in range(3):  # Gauss-Newton, with a steady error allowed on each joint
             phases = log.phases[:count] + self.latency - latency
             errors = log.positions[:count] - rows_at(path.times, path.positions, phases)
@@ -132,9 +186,9 @@ class Watch:
     def _delayed(self) -> bool:
         """Adopt another delay of the feedback, if it explains all the readings so far."""
         latency, errors = self.fit_latency()
-        reading, xi = self._readings[-1], self._settings.xi
+        reading = self._readings[-1]
         error = reading.positions - self.motion.trajectory.position(reading.progress - latency)
-        if self._explains(errors) and np.abs(error).max() < xi / 2 and self.moved():
+        if self._explains(errors) and np.abs(error).max() < self._settings.xi / 2 and self.moved():
             self.latency = latency
             return True
         return not (self._measured or self.moved() or reading.progress > self._settings.max_latency)

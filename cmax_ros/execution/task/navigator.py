@@ -69,7 +69,7 @@ class Navigator:
                 mover.link.retest("the best one")
             speed = self.maker.speed_of(leg, self._learner.belief)
             if mover.follow(motion, self.preparation(then)) and mover.last is not None:
-                self.maker.note_swing(leg, speed, mover.last.swing)
+                self.maker.note_swing(leg, speed, mover.last.error_range)
             return True
         return False
 

@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from cmax_ros.errors import Failure, InputError, TaskError
 from cmax_ros.execution.profile import Profile, RecoveryCall
 from cmax_ros.files import unknown
-from cmax_ros.ros.port import Port
+from cmax_ros.ros.port import LATCHED, Port
 
 RECOVERY_TIMEOUT = 20.0  # s for each call; restarting hardware is slow
 
@@ -19,8 +19,12 @@ class Faults:
     """`current` describes the arm's own stop, for as long as the driver signals one."""
 
     def __init__(self, port: Port, profile: Profile, timeout: float) -> None:
+        """`timeout` is the longest wait for a server, in s. Raises InputError for a bad type."""
         self.current: str | None = None
-        self._port, self._calls, self._timeout = port, profile.recovery, timeout
+        self._interruption: str | None = None  # a stop from outside, such as an emergency stop
+        self._port = port
+        self._calls = profile.recovery
+        self._timeout = timeout
         self._clients: dict[str, Any] = {}
         if (signal := profile.fault) is None:
             return
@@ -30,12 +34,21 @@ class Faults:
 
         def note(message: Any) -> None:
             value = getattr(message, signal.field)
-            self.current = f"{signal.topic} reports {signal.field}={value}" if value else None
+            text = f"{signal.topic} reports {signal.field}={value}"
+            outside = value in signal.interruptions
+            self._interruption = text if outside else None
+            self.current = text if value and value not in signal.normal and not outside else None
 
-        port.node.create_subscription(kind, signal.topic, note, qos_profile_sensor_data)
+        quality = LATCHED if signal.latched else qos_profile_sensor_data
+        port.node.create_subscription(kind, signal.topic, note, quality)
+
+    def raise_if_interrupted(self) -> None:
+        """Raise TaskError while the arm is stopped from outside, which teaches nothing."""
+        if self._interruption is not None:
+            raise TaskError(Failure.DRIVER_FAULT, f"the arm was stopped: {self._interruption}")
 
     def recover(self) -> None:
-        """Make the profile's recovery calls, in order."""
+        """Make the profile's recovery calls, in order. Raises TaskError if one fails."""
         for call in self._calls:
             try:
                 done = self._run(call) if "/action/" in call.type else self._call(call)
@@ -43,12 +56,14 @@ class Faults:
                 raise TaskError(Failure.DRIVER_FAULT, str(error)) from None
             if not done:
                 raise TaskError(Failure.DRIVER_FAULT, f"the recovery call {call.name} failed")
+        self._port.wait(lambda: self._interruption is None, self._timeout)
 
     def _call(self, call: RecoveryCall) -> bool:
         kind = _interface(call.type)
         if call.name not in self._clients:
             self._clients[call.name] = self._port.node.create_client(kind, call.name)
-        client, request = self._clients[call.name], _filled(kind.Request(), call.request)
+        client = self._clients[call.name]
+        request = _filled(kind.Request(), call.request)
         if not self._port.wait(client.service_is_ready, self._timeout):
             return False
         # Vendors say "no" each in their own way; the fault signal and the next goal will tell.
@@ -58,7 +73,8 @@ class Faults:
         kind = _interface(call.type)
         if call.name not in self._clients:
             self._clients[call.name] = ActionClient(self._port.node, kind, call.name)
-        client, goal = self._clients[call.name], _filled(kind.Goal(), call.request)
+        client = self._clients[call.name]
+        goal = _filled(kind.Goal(), call.request)
         if not self._port.wait(client.server_is_ready, self._timeout):
             return False
         handle = self._port.answer(client.send_goal_async(goal), self._timeout)

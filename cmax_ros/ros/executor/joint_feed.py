@@ -14,7 +14,7 @@ from cmax_ros.errors import InputError
 from cmax_ros.execution.executor.feedback import unwrap
 from cmax_ros.execution.profile import Profile
 from cmax_ros.ros.isolation import SIMULATED
-from cmax_ros.ros.port import Port, seconds
+from cmax_ros.ros.port import Port, drain, seconds
 
 QUEUE = 20  # messages; several publishers may share a topic, each with a few joints
 CLOCK_JUMP = 1.0  # s by which stamps may outrun the steady clock between two readings
@@ -42,35 +42,43 @@ class JointFeed:
         self.taken_at = -math.inf  # on the steady clock
         self.positions: Joints | None = None  # unwrapped
         self.efforts: Joints | None = None
-        self._robot, self._real = robot, profile.real
+        self._robot = robot
+        self._real = profile.real
+        self._scale = profile.efforts.scale(len(self.names))  # to Nm
+        self._rate_advice = profile.rate_advice
         self._values: dict[str, tuple[float, float]] = {}  # position and effort
         self._waiting = set(self.names)  # not heard of since the last reading
         self._stamp = self._taken_stamp = -math.inf
         self._foreign = False
-        topics = [profile.joint_states]
-        if self._finger and profile.gripper and profile.gripper.joint_states:
-            topics.append(profile.gripper.joint_states)
-        self._subscriptions = [self._subscribe(port, topic) for topic in dict.fromkeys(topics)]
+        self._subscriptions = [self._subscribe(port, profile.joint_states)]
+        self._needed = list(self.names)
+        if self._finger and (gripper := profile.gripper):
+            self._needed += [self._finger] * gripper.reports_at_rest
+            if gripper.joint_states not in (None, profile.joint_states):
+                self._subscriptions.append(self._subscribe(port, gripper.joint_states))
 
     @property
     def fresh(self) -> bool:
-        """Say whether every joint of the arm has a value newer than the last reading."""
-        return not self._waiting and (self._finger is None or self._finger in self._values)
+        """Whether every joint of the arm has a value newer than the last reading."""
+        return not self._waiting and self._needed[-1] in self._values
 
     @property
     def width(self) -> float | None:
-        gripper = self._robot.gripper
-        return gripper.width(self._values[self._finger][0]) if gripper and self._finger else None
+        """The m between the fingers, as last heard."""
+        if self._robot.gripper is None or self._finger not in self._values:
+            return None
+        return self._robot.gripper.width(self._values[self._finger][0])
 
     def drain(self) -> None:
-        """Merge all that is queued. A spin for each message could not keep up with 1 kHz."""
+        """Merge all that is queued."""
         for subscription in self._subscriptions:
-            with subscription.handle:
-                for _ in range(QUEUE):
-                    taken = subscription.handle.take_message(JointState, False)
-                    if taken is None:
-                        break
-                    self._merge(taken[0])
+            drain(subscription, self._merge, QUEUE)
+
+    def unwrapped(self, positions: Joints) -> Joints:
+        """Return `positions` with the whole turns that bring them nearest to the last reading."""
+        if self.positions is None:
+            return positions
+        return unwrap(positions, self.positions, self._robot.continuous)
 
     def expire(self) -> None:
         """Count nothing that has arrived so far as fresh."""
@@ -82,14 +90,20 @@ class JointFeed:
         now = time.monotonic()
         positions, efforts = np.array([self._values[name] for name in self.names]).T
         if self.positions is not None:
-            positions = unwrap(positions, self.positions, self._robot.continuous)
-            stamped, steady = self._stamp - self._taken_stamp, now - self.taken_at
+            stamped = self._stamp - self._taken_stamp
+            steady = now - self.taken_at
             self.time += stamped if 0 < stamped < steady + CLOCK_JUMP else steady
-        self.positions = positions
-        self.efforts = efforts if np.isfinite(efforts).all() and efforts.any() else None
-        self.taken_at, self._taken_stamp = now, self._stamp
+        positions = self.positions = self.unwrapped(positions)
+        reported = np.isfinite(efforts).all() and efforts.any()
+        self.efforts = self._scale * efforts if reported and self._scale is not None else None
+        self.taken_at = now
+        self._taken_stamp = self._stamp
         self._waiting = set(self.names)
         return positions
+
+    def now(self) -> float:
+        """Return the present on the arm's clock, if that has run on since the last reading."""
+        return self.time + (0.0 if self.positions is None else time.monotonic() - self.taken_at)
 
     def on_arm_clock(self, stamp: Any) -> float:
         """Convert one of the driver's stamps."""
@@ -101,9 +115,13 @@ class JointFeed:
         if self._foreign and not self._values:
             kind = "simulated" if self._real else "not the simulator's"
             return f"the joint states on {topic} are {kind}, and were ignored"
-        missing = [
-            name for name in (*self.names, self._finger) if name and name not in self._values
-        ]
+        missing = [name for name in self._needed if name not in self._values]
+        if missing == [self._finger]:
+            return (
+                f"the gripper's {self._finger} is not on {self._subscriptions[-1].topic_name}: "
+                "is its controller active? Else set gripper.joint, gripper.joint_states or "
+                "gripper.reports_at_rest in the driver's profile"
+            )
         if self._values and missing:
             return (
                 f"the joint states give no position for {', '.join(missing)}; they name "
@@ -111,9 +129,10 @@ class JointFeed:
             )
         if self._values and len(self._waiting) < len(self.names):
             topic += f" for {', '.join(sorted(self._waiting))}"
-        return f"stale feedback: no joint states on {topic} in {timeout:g} s"
+        advice = f"; {self._rate_advice}" if self._values and self._rate_advice else ""
+        return f"stale feedback: no joint states on {topic} in {timeout:g} s{advice}"
 
-    def _subscribe(self, port: Port, topic: str) -> Any:
+    def _subscribe(self, port: Port, topic: str | None) -> Any:
         quality = QoSProfile(depth=QUEUE, reliability=ReliabilityPolicy.BEST_EFFORT)
         return port.node.create_subscription(JointState, topic, self._merge, quality)
 
@@ -121,7 +140,8 @@ class JointFeed:
         if (message.header.frame_id == SIMULATED) == self._real:
             self._foreign = True
             return
-        names, stamp = message.name, seconds(message.header.stamp)
+        names = message.name
+        stamp = seconds(message.header.stamp)
         repeated = not self._real and stamp == self._taken_stamp  # while its clock is held
         if len(message.position) != len(names) or repeated:
             return

@@ -39,6 +39,7 @@ class ExecutorNode(CellNode[ExecutorParameters]):
             robot,
             self.settings,
             lambda transition: transitions.publish(transition_message(transition)),
+            self.profile.gripper,
         )
         if not self.profile.real:
             self._driver.connect(math.inf)  # the simulator is starting too

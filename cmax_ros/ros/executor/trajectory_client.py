@@ -1,159 +1,232 @@
-"""A client of FollowJointTrajectory that knows how far its trajectory has got."""
+"""A client of FollowJointTrajectory that knows whether, and how far, its trajectory is followed."""
 
 import math
 import time
+from contextlib import suppress
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
+from uuid import uuid4
 
-from action_msgs.msg import GoalStatus
+from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from builtin_interfaces.msg import Duration
 from control_msgs.action import FollowJointTrajectory
-from control_msgs.msg import JointTolerance
 from rclpy.action import ActionClient
 from trajectory_msgs.msg import JointTrajectoryPoint
+from unique_identifier_msgs.msg import UUID
 
 from cmax_ros.arm.trajectory import Trajectory
+from cmax_ros.arm.trajectory.primitives import straight
+from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import GoalState
 from cmax_ros.ros.executor.joint_feed import JointFeed
-from cmax_ros.ros.port import Port, seconds, time_message
+from cmax_ros.ros.executor.ownership import SLACK, Hold, Progress
+from cmax_ros.ros.executor.reference import ReferenceFeed
+from cmax_ros.ros.port import LATCHED, Port, drain, seconds, time_message
 
 Result = FollowJointTrajectory.Result
 TOLERANCE_CODES = (Result.PATH_TOLERANCE_VIOLATED, Result.GOAL_TOLERANCE_VIOLATED)
-GOAL_TIME = 2.0  # s; without one, a blocked goal would never end
-HOLD_TIME = 0.05  # s
-SLACK = 0.05  # s by which two stamps of one moment may differ
+RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING)
+HOLD_TIME = 0.1  # s
 VANISHED = 0.2  # s; a server can seem absent for a moment while the graph changes
-UNSCALED = 0.9  # a measured rate of trajectory time above this is jitter
+RESULT_DELAY = 0.5  # s by which a result may trail the controller's own reaction
 
 
 class Brake:
-    """Cancels every goal of a controller, whoever sent it. The controller then holds still."""
+    """Cancels a controller's goals. The controller then holds still."""
 
     def __init__(self, port: Port, action: str) -> None:
         self._port = port
         self._client = port.node.create_client(CancelGoal, f"{action}/_action/cancel_goal")
 
-    def apply(self, timeout: float) -> bool:
-        """Say whether the controller confirmed that it had a goal to cancel."""
-        response = self._port.answer(self._client.call_async(CancelGoal.Request()), timeout)
+    def apply(self, timeout: float, goal: UUID | None = None) -> bool:
+        """Cancel `goal`, or else anybody's. Say whether the controller had one to cancel."""
+        request = CancelGoal.Request()
+        if goal is not None:
+            request.goal_info.goal_id = goal
+        response = self._port.answer(self._client.call_async(request), timeout)
         return response is not None and bool(response.goals_canceling)
 
 
 class TrajectoryClient:
-    """Sends one goal at a time. `tolerance` (rad) is the controller's own last line of defence."""
+    """Sends one goal at a time. None carries tolerances, so the controller's own stay in force."""
 
-    def __init__(
-        self, port: Port, action: str, feed: JointFeed, tolerance: float, timeout: float
-    ) -> None:
+    def __init__(self, port: Port, action: str, feed: JointFeed, timeout: float) -> None:
+        """`timeout` is the longest wait for the controller's answer, in s."""
         self.name = port.node.resolve_topic_name(action)
+        self.controller = str(PurePosixPath(self.name).parent)
         self.client = ActionClient(port.node, FollowJointTrajectory, action)
-        self._port, self._feed, self._timeout = port, feed, timeout
+        self.references = ReferenceFeed(port, self.controller, feed)
+        self.goal = GoalState.IDLE
+        self.foreign_commands = 0
+        self.set_point: Joints | None = None  # at rest, and as said since our last command
+        self._port = port
+        self._feed = feed
+        self._timeout = timeout
         self._brake = Brake(port, action)
-        self._tolerances = [JointTolerance(name=name, position=tolerance) for name in feed.names]
-        self._state = GoalState.IDLE
-        self._serial = 0  # of the newest goal; news of any other is ignored
+        self._signature = uuid4().bytes[:6]  # begins the id of each of our goals
+        self._goal_id: UUID | None = None  # the newest; news of any other is ignored
         self._result: Any = None
+        self._progress: Progress | None = None
+        self._hold = Hold()
         self._may_push = False  # the controller may have a target of ours
         self._absent_since = math.inf  # the server, on the steady clock
-        self._began = 0.0  # on the arm's clock
-        self._mark, self._rate = (0.0, 0.0), 1.0  # a time, the progress then, and its rate
+        self._foreign_goals: set[bytes] | None = None  # on the status topic
+        self._foreign_runs = False
+        self._statuses = port.node.create_subscription(
+            GoalStatusArray, f"{self.name}/_action/status", self._on_statuses, LATCHED
+        )
 
-    def state(self) -> GoalState:
-        """Return what the controller says of the newest trajectory."""
-        if self._state is not GoalState.ACTIVE:
-            return self._state
-        if self._result is not None and self._result.done():
-            outcome = self._result.result()
-            if outcome.status == GoalStatus.STATUS_CANCELED:
-                self._state = GoalState.IDLE
-                raise TaskError(Failure.DRIVER_FAULT, f"another node cancelled {self.name}")
-            self._state = GoalState.FAILED
-            if outcome.result.error_code in TOLERANCE_CODES:
-                self._state = GoalState.OUT_OF_TOLERANCE
-            elif outcome.status == GoalStatus.STATUS_SUCCEEDED:
-                self._state = GoalState.SUCCEEDED
-        elif self.client.server_is_ready():
-            self._absent_since = math.inf
-        else:
-            self._absent_since = min(self._absent_since, time.monotonic())
-            if time.monotonic() - self._absent_since > VANISHED:
-                self._state = GoalState.FAILED
-        return self._state
+    @property
+    def has_result(self) -> bool:
+        """Whether the running goal has ended, and `update` has yet to see that."""
+        return self.goal is GoalState.ACTIVE and self._result is not None and self._result.done()
 
     def progress(self) -> float:
         """Return the trajectory's own time at the current reading."""
-        then, progress = self._mark
-        rate = self._rate if self._state is GoalState.ACTIVE else self._rate or 1.0
-        return max(progress + rate * (self._feed.time - then), 0.0)
+        if self._progress is None:
+            return 0.0
+        return self._progress.at(self._feed.time, self.goal is GoalState.ACTIVE)
+
+    def update(self) -> None:
+        """Take in the controller's news. Raises TaskError if it has gone during a goal."""
+        drain(self._statuses, self._on_statuses, 1)
+        if self._foreign_runs:
+            self._lose_arm()
+        reference = self.references.take()
+        if reference is not None:
+            self.set_point = None if reference.moving else reference.positions
+        if self.goal is GoalState.ACTIVE and self._progress is not None:
+            departed = reference is not None and not self._progress.follows(reference)
+            if departed:  # by itself, the controller does that only as it ends the goal
+                self._port.wait(lambda: self.has_result or self._foreign_runs, RESULT_DELAY)
+            self._update_goal()
+            if departed and self.goal in (GoalState.ACTIVE, GoalState.SUCCEEDED):
+                self._lose_arm()
+        elif reference is not None and not self._hold.is_kept(reference):
+            self._lose_arm()
 
     def follow(self, trajectory: Trajectory, clock_runs: bool) -> None:
-        """Send `trajectory`. The controller starts it from wherever the arm is."""
-        columns = (trajectory.positions, trajectory.velocities, trajectory.accelerations)
-        points = [
-            JointTrajectoryPoint(
-                positions=q,
-                velocities=v,
-                accelerations=a,
-                time_from_start=time_message(Duration, t),
-            )
-            for t, q, v, a in zip(trajectory.times, *(c.tolist() for c in columns), strict=True)
-        ]
-        points[-1].velocities = points[-1].accelerations = [0.0] * len(self._feed.names)
-        future = self._send(points)
-        self._began = self._feed.time + clock_runs * (time.monotonic() - self._feed.taken_at)
-        self._mark, self._rate = (self._began, 0.0), 1.0
-        self._state, self._result, self._absent_since = GoalState.ACTIVE, None, math.inf
-        handle = self._port.answer(future, self._timeout)
+        """Send `trajectory`. Without `clock_runs`, the arm's clock waits for our next reading."""
+        began = self._feed.now() if clock_runs else self._feed.time
+        self._progress = Progress(trajectory, began)
+        self.goal = GoalState.ACTIVE
+        self._result = None
+        self._absent_since = math.inf
+        handle = self._port.answer(self._send(_points(trajectory)), self._timeout)
         if handle is None:
             raise TaskError(Failure.DRIVER_FAULT, f"{self.name} did not answer a goal")
         if not handle.accepted:
-            self._state = GoalState.FAILED
+            self._end(GoalState.FAILED)
             return
         self._result = handle.get_result_async()
         accepted = self._feed.on_arm_clock(handle.stamp)  # not every controller fills it in
-        if -SLACK < accepted - self._began < self._timeout and not self._mark[1]:
-            self._began, self._mark = accepted, (accepted, 0.0)
+        if -SLACK < accepted - began < self._timeout:
+            self._progress.accepted(accepted)
 
     def stop(self, measured: bool) -> None:
         """End our goal. `measured` says that the feed's positions are fresh enough to hold."""
-        active, self._state = self._state is GoalState.ACTIVE, GoalState.IDLE
-        if active and self._brake.apply(self._timeout):
+        with suppress(TaskError):  # a controller that has gone needs no stopping
+            self.update()
+        if not self._may_push:
+            return
+        active = self.goal is GoalState.ACTIVE
+        if active and self._brake.apply(self._timeout, self._goal_id):
             self._may_push = False
-        # A controller that has reported success still pushes at the target it did not reach.
+        elif measured and self.goal is not GoalState.FAILED:
+            drain(self._statuses, self._on_statuses, 1)
+            self._relieve()
+        self._end(GoalState.IDLE)
+        self.set_point = None
+        self.references.take()
+
+    def restart(self) -> None:
+        """Accept whatever a controller that may have been restarted now holds."""
+        self.references.take()
+        self._end(GoalState.IDLE)
+        self.set_point = None
+
+    def _relieve(self) -> None:
+        """Hold the measured position: after a success, a controller still pushes at its target."""
         positions = self._feed.positions
-        if self._may_push and measured and positions is not None and self.client.server_is_ready():
-            hold = JointTrajectoryPoint(
-                positions=positions.tolist(),
-                velocities=[0.0] * len(positions),
-                time_from_start=time_message(Duration, HOLD_TIME),
-            )
-            handle = self._port.answer(self._send([hold]), self._timeout)
-            if handle is not None and handle.accepted:
-                handle.get_result_async()  # rclpy keeps the goal until its result is taken
+        if positions is None or not self._may_push or not self.client.server_is_ready():
+            return
+        if self.set_point is None:  # the controller then starts from the measured state
+            points = _points(straight(positions, positions, HOLD_TIME))[-1:]
+        else:
+            points = _points(straight(self.set_point, positions, HOLD_TIME))
+        handle = self._port.answer(self._send(points), self._timeout)
+        if handle is not None and handle.accepted:
+            handle.get_result_async()  # rclpy keeps the goal until its result is taken
+
+    def _update_goal(self) -> None:
+        if self.has_result:
+            outcome = self._result.result()
+            if outcome.status == GoalStatus.STATUS_CANCELED:
+                self._lose_arm()
+            elif outcome.result.error_code in TOLERANCE_CODES:
+                self._end(GoalState.OUT_OF_TOLERANCE)
+            elif outcome.status == GoalStatus.STATUS_SUCCEEDED:
+                self._end(GoalState.SUCCEEDED)
+            else:
+                self._end(GoalState.FAILED)
+        elif self.client.server_is_ready():
+            self._absent_since = math.inf
+        elif self.goal is GoalState.ACTIVE:
+            self._absent_since = min(self._absent_since, time.monotonic())
+            if time.monotonic() - self._absent_since > VANISHED:
+                self._end(GoalState.IDLE)
+                raise TaskError(Failure.DRIVER_FAULT, f"{self.name} has gone: did the driver die?")
+
+    def _end(self, goal: GoalState) -> None:
+        self.goal = goal
+        succeeded = self._progress if goal is GoalState.SUCCEEDED else None
+        self._hold = Hold(
+            self._feed.now(), succeeded.trajectory.positions[-1] if succeeded else None
+        )
+
+    def _lose_arm(self) -> None:
+        """Leave the controller to somebody else. Even cancelling our goal would stop theirs."""
+        self.foreign_commands += 1
+        self._may_push = False
+        self._end(GoalState.IDLE)
 
     def _send(self, points: list[JointTrajectoryPoint]) -> Any:
-        goal = FollowJointTrajectory.Goal(
-            path_tolerance=self._tolerances,
-            goal_tolerance=self._tolerances,
-            goal_time_tolerance=time_message(Duration, GOAL_TIME),
-        )
-        goal.trajectory.joint_names, goal.trajectory.points = self._feed.names, points
-        self._serial += 1
+        goal = FollowJointTrajectory.Goal()
+        goal.trajectory.joint_names = self._feed.names
+        goal.trajectory.points = points
+        self._goal_id = UUID(uuid=list(self._signature + uuid4().bytes[6:]))
         self._may_push = True
-        return self.client.send_goal_async(goal, partial(self._on_feedback, self._serial))
-
-    def _on_feedback(self, serial: int, message: Any) -> None:
-        """Follow the controller's trajectory time, which speed scaling stretches."""
-        progress = seconds(message.feedback.desired.time_from_start)  # older ones leave it zero
-        now = self._feed.on_arm_clock(message.feedback.header.stamp)
-        plausible = abs(now - self._feed.time) < self._timeout and (
-            0 < progress < now - self._began + SLACK
+        self.set_point = None
+        return self.client.send_goal_async(
+            goal, partial(self._on_feedback, self._goal_id), self._goal_id
         )
-        then, before = self._mark
-        if serial == self._serial and plausible and now > then:
-            if before:
-                rate = max((progress - before) / (now - then), 0.0)
-                self._rate = rate if rate < UNSCALED else 1.0
-            self._mark = now, progress
+
+    def _on_feedback(self, goal_id: UUID, message: Any) -> None:
+        """Follow the trajectory's time, where the controller has no state topic to tell it."""
+        now = self._feed.on_arm_clock(message.feedback.header.stamp)
+        current = goal_id is self._goal_id and self.goal is GoalState.ACTIVE
+        if current and self._progress and abs(now - self._feed.time) < self._timeout:
+            self._progress.note(now, seconds(message.feedback.desired.time_from_start))
+
+    def _on_statuses(self, message: GoalStatusArray) -> None:
+        statuses = {bytes(each.goal_info.goal_id.uuid): each.status for each in message.status_list}
+        foreign = {goal for goal in statuses if not goal.startswith(self._signature)}
+        self._foreign_runs = any(statuses[goal] in RUNNING for goal in foreign)
+        if self._foreign_goals is not None and foreign - self._foreign_goals:
+            self._lose_arm()
+        self._foreign_goals = foreign
+
+
+def _points(trajectory: Trajectory) -> list[JointTrajectoryPoint]:
+    columns = trajectory.positions, trajectory.velocities, trajectory.accelerations
+    points = [
+        JointTrajectoryPoint(
+            positions=q, velocities=v, accelerations=a, time_from_start=time_message(Duration, t)
+        )
+        for t, q, v, a in zip(trajectory.times, *(c.tolist() for c in columns), strict=True)
+    ]
+    points[-1].velocities = points[-1].accelerations = [0.0] * len(points[-1].positions)
+    return points

@@ -137,7 +137,12 @@ class PlannerNode(CellNode[PlannerParameters]):
 
     def _pick_place(self, request: PickPlace.Goal) -> Report:
         self._refuse_twin()
-        return self._task.pick_place(**pick_place_arguments(request))
+        return self._pick_and_place(**pick_place_arguments(request))
+
+    def _pick_and_place(self, **goal: Any) -> Report:
+        if problem := self.profile.tool_problem(self._robot):
+            raise InputError(problem)
+        return self._task.pick_place(**goal)
 
     def _move_to(self, request: MoveTo.Goal) -> Report:
         self._refuse_twin()
@@ -161,7 +166,7 @@ class PlannerNode(CellNode[PlannerParameters]):
         return result_message(action, report)
 
     async def _run_unasked(self) -> None:
-        report = await self._run(partial(self._task.pick_place, self.settings.cycles), None)
+        report = await self._run(partial(self._pick_and_place, cycles=self.settings.cycles), None)
         self.exit_status = int(not report.success)
         self.stopping |= not self.settings.stay
 

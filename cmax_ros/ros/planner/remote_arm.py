@@ -37,9 +37,9 @@ class RemoteArm:
     def state(self) -> ArmState:
         return self._noted(self._call("state"))
 
-    def move(self, motion: Motion, meanwhile: Callable[[], object] | None = None) -> Outcome:
+    def move(self, motion: Motion, started: Callable[[], object] | None = None) -> Outcome:
         try:
-            outcome: Outcome = self._call("move", motion, meanwhile=meanwhile)
+            outcome: Outcome = self._call("move", motion, started=started)
         except TaskError as fault:
             start = motion.waypoints[0]
             state = ArmState(self._time, start, self._holding)
@@ -64,7 +64,7 @@ class RemoteArm:
         return state
 
     def _call(
-        self, method: str, *arguments: object, meanwhile: Callable[[], object] | None = None
+        self, method: str, *arguments: object, started: Callable[[], object] | None = None
     ) -> Any:
         self._cancelled.clear()
         self._heartbeat.expect()
@@ -74,8 +74,8 @@ class RemoteArm:
             raise self._abandon()
         future = handle.get_result_async()
         try:
-            if meanwhile is not None:
-                meanwhile()
+            if started is not None:
+                started()
             self._port.wait(lambda: future.done() or self._gone() or self._cancelled.is_set())
         finally:
             if not future.done():

@@ -94,11 +94,12 @@ class OneGoal:
 
 
 class GripperAction(OneGoal):
-    """GripperCommand or ParallelGripperCommand. Without fingers, the position is a width."""
+    """GripperCommand or ParallelGripperCommand."""
 
     def __init__(self, node: Node, profile: GripperProfile, controller: Controller) -> None:
         self.active = True  # an inactive one still accepts goals, and does nothing
         self._controller = controller
+        self._profile = profile
         self._parallel = profile.type != "GripperCommand"
         super().__init__(node, getattr(control_msgs.action, profile.type), profile.action)
 
@@ -106,10 +107,19 @@ class GripperAction(OneGoal):
         positions = np.atleast_1d(request.command.position)
         if len(positions) != 1 or not np.isfinite(positions[0]):
             return False
-        fingers = self._controller.world.robot.gripper
         if self.active:
-            self._controller.grip(fingers.width(positions[0]) if fingers else positions[0])
+            self._controller.grip(self._width(positions[0]))
         return True
+
+    def _width(self, position: float) -> float:
+        """Return how far the fingers go for a goal; 0 or 1 m for a tool that has none."""
+        world = self._controller.world
+        fingers = world.robot.gripper
+        if fingers is None:
+            return 0.0 if position == self._profile.hold else 1.0
+        width = fingers.width(position)
+        closes = width < fingers.width(world.hand.position or 0.0)
+        return 0.0 if self._profile.grasp_window and closes else width  # such a hand seeks contact
 
     def switch(self, active: bool) -> None:
         """Activate or deactivate the controller."""

@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Quaternion, TransformStamped, Vector3
@@ -48,6 +49,7 @@ class JointStates:
 
     def __init__(self, node: Node, profile: Profile, robot: Robot, untidy: bool) -> None:
         self._untidy = untidy
+        self._scale = profile.efforts.scale(len(robot.joint_names))  # Nm per reported unit
         self._random = random.Random(0)
         self._joints, self._finger = driver_joints(profile, robot)
         self._arm = self._fingers = node.create_publisher(JointState, profile.joint_states, 10)
@@ -56,6 +58,8 @@ class JointStates:
 
     def publish(self, feedback: Feedback, broadcasting: bool) -> None:
         """Publish the joints. Fingers with a topic of their own need no broadcaster."""
+        if feedback.efforts is not None and self._scale is not None:
+            feedback = replace(feedback, efforts=feedback.efforts / self._scale)
         rows = arm_rows(self._joints, feedback)
         if self._finger and feedback.gripper is not None:
             finger = (self._finger, float(feedback.gripper), math.nan, math.nan)

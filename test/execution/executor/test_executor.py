@@ -225,8 +225,8 @@ def test_a_bad_trajectory_never_leaves(field, index, value, cause):
     ],
     ids=str,
 )
-def test_only_a_soft_arm_swings(truth, least, most):
+def test_only_a_soft_arms_error_ranges_widely(truth, least, most):
     with rig(**truth) as r:
         r.go(r.turned(j1=0.2), speed=0.3)
         outcome = r.go(r.turned(j1=-1.0), speed=0.6)
-    assert not outcome.missed and least <= outcome.swing < most
+    assert not outcome.missed and least <= outcome.error_range < most

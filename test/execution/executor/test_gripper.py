@@ -46,7 +46,9 @@ def test_a_gripper_that_does_not_move_neither_holds_nor_lets_go():
     with rig(over_part=True) as r:
         r.line(r.cell.pick)
         grip, r.driver.grip = r.driver.grip, lambda width: None
-        assert not r.arm.grasp(r.cell.part).holding
+        with pytest.raises(TaskError, match="did not close: is its controller active"):
+            r.arm.grasp(r.cell.part)
+        assert not r.arm.state().holding
         r.driver.grip = grip
         assert r.arm.grasp(r.cell.part).holding
         r.driver.grip = lambda width: None

@@ -1,64 +1,31 @@
 """The executor on a real driver's wire, against the misbehaviour that users have reported."""
 
 import math
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from arm_samples import READY, robot
+from arm_samples import READY
 from control_msgs.action import GripperCommand
-from mock_arm import PROFILE, blocked, mock_arm
+from mock_arm import PROFILE, blocked
 from rclpy.action import ActionServer
 from std_msgs.msg import Int16
 from std_srvs.srv import SetBool
+from wired_arm import PART, arrived, turn, wired
 
-from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.trajectory.primitives import straight
 from cmax_ros.errors import Failure, InputError, TaskError
-from cmax_ros.execution.executor import Executor
-from cmax_ros.execution.motion import Motion
-from cmax_ros.execution.profile import Profile
-from cmax_ros.ros.executor.driver import RosDriver
 from cmax_ros.ros.executor.trajectory_client import Brake
-from cmax_ros.ros.port import open_port, seconds
-from cmax_ros.ros.settings import ExecutorParameters
-
-PART = Part((0.1, 0.03, 0.03), 0.1)
+from cmax_ros.ros.port import seconds
 
 
-@contextmanager
-def wired(name="panda", start=READY, profile=None, rate=100, **settings):
-    """Yield a mock arm, with an executor on it as `.executor`."""
-    settings = ExecutorParameters(**{"feedback_timeout": 2.0, **settings})
-    with mock_arm(robot(name), start, rate=rate) as arm, open_port("driver", "/cmax") as port:
-        arm.port = port
-        arm.driver = RosDriver(port, Profile(**PROFILE | (profile or {})), robot(name), settings)
-        arm.executor = Executor(arm.driver, robot(name), settings)
-        yield arm
-
-
-def turn(arm, joint, angle, meanwhile=None):
-    start = arm.executor.state().positions
-    end = start + angle * np.eye(len(start))[joint]
-    path = straight(start, end, max(4 * abs(angle), 0.5))
-    ends = np.array([0, path.duration])
-    motion = Motion(np.array([start, end]), ends, path, 0 * path.positions, None)
-    return arm.executor.move(motion, meanwhile)
-
-
-def arrived(outcome):
-    return outcome.fault is None and len(outcome.transitions) == 1 and not outcome.missed
-
-
-def test_a_goal_is_whole_and_carries_explicit_tolerances():
+def test_d8_a_goal_is_whole_and_leaves_the_controllers_tolerances_in_force():
     with wired() as arm:
         assert arrived(turn(arm, 0, 0.2))
     (goal,) = arm.goals
     assert goal.trajectory.joint_names == arm.names and seconds(goal.trajectory.header.stamp) == 0
     assert not any(goal.trajectory.points[-1].velocities)
-    for tolerances in (goal.path_tolerance, goal.goal_tolerance):
-        assert [each.name for each in tolerances if each.position > 0] == arm.names
-    assert seconds(goal.goal_time_tolerance) > 0
+    assert not goal.path_tolerance and not goal.goal_tolerance
+    assert seconds(goal.goal_time_tolerance) == 0
 
 
 def test_success_without_arrival_is_a_miss_and_the_controller_stops_pushing():
@@ -111,11 +78,11 @@ def test_a_driver_that_accepts_goals_and_never_moves_is_unresponsive():
 @pytest.mark.parametrize("death", ["vanishes", "aborts"])
 def test_a_reflex_that_kills_the_driver_is_a_fault_that_keeps_its_motion(death):
     with wired() as arm:
+        arm.efforts = lambda: 8.0 * np.eye(7)[0] * (arm.positions[0] > 0.09) + 1.0
 
         def reflex():
             if arm.positions[0] > 0.1:
-                arm.rejecting = True
-                return arm.crash() if death == "vanishes" else -1
+                return arm.crash() if death == "vanishes" else arm.deactivate()
 
         arm.abort_with = reflex
         outcome = turn(arm, 0, 0.4)
@@ -186,7 +153,7 @@ def test_speed_scaling_is_no_discrepancy():
 
 
 def test_joint_states_at_1_khz_are_kept_up_with():
-    with wired(rate=1000) as arm:
+    with wired(mock={"rate": 1000}) as arm:
         assert arrived(turn(arm, 0, 0.25))
 
 
