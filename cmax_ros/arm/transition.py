@@ -47,6 +47,11 @@ class Miss:
         return bool(most > min(CLEAR_ERROR, 4 * runner_up + 1e-3))
 
     @property
+    def felt(self) -> bool:
+        """Whether the feedback shows what went wrong. A reflex can end it before it does."""
+        return self.trigger != "reflex" or self.effort_jump is not None or self.strayed
+
+    @property
     def joint(self) -> int:
         """The joint that strayed most or, if none has yet, whose effort jumped most."""
         if self.effort_jump is None or self.strayed:

@@ -1,5 +1,7 @@
 """The simulator behind the driver interface, in this process. Time passes only in `read`."""
 
+from dataclasses import replace
+
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import GoalState, Reading
@@ -21,6 +23,7 @@ class SimDriver:
         self.tolerances: Tolerances | None = None  # sent with each trajectory
         self._previous = world.start
         self._rejected = False
+        self._last: Reading | None = None
         self._opening: tuple[float | None, float | None] = None, None  # position, and its width
 
     def __enter__(self) -> "SimDriver":
@@ -32,21 +35,26 @@ class SimDriver:
     def read(self) -> Reading:
         controller, robot = self.controller, self.world.robot
         feedback = controller.advance()
+        if controller.hardware.failed and self._last is not None:  # and the broadcaster with it
+            return replace(
+                self._last, time=feedback.time, goal=GoalState.FAILED, fault=HARDWARE_ERROR
+            )
         positions = feedback.positions
         if controller.quirks.wrapped:
             positions = self._previous = unwrap(positions, self._previous, robot.continuous)
         if robot.gripper and feedback.gripper is not None and feedback.gripper != self._opening[0]:
             self._opening = feedback.gripper, robot.gripper.width(feedback.gripper)
-        return Reading(
+        self._last = Reading(
             feedback.time,
             positions,
             feedback.efforts,
             self._opening[1],
             GoalState.FAILED if self._rejected else controller.goal,
             controller.progress,
-            controller.fault or (HARDWARE_ERROR if controller.hardware.failed else None),
+            controller.fault,
             None if controller.goal is GoalState.ACTIVE else controller.desired,
         )
+        return self._last
 
     def send(self, trajectory: Trajectory) -> None:
         points = trajectory.times, trajectory.positions, trajectory.velocities

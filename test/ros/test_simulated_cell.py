@@ -155,7 +155,6 @@ def test_a_starved_node_causes_no_miss_and_no_fault(starved):
         ("generic", "accurate_1"),
         ("fr3", "hidden_1"),
         ("gen3", "gen3"),
-        ("iiwa", "accurate_1"),
         ("xarm7", "xarm7"),
     ],
 )
@@ -177,6 +176,14 @@ def test_each_profile_finishes_a_task_against_its_quirks(driver, scenario, tmp_p
     assert report.success, report.error
     if driver in ("fr3", "gen3", "xarm7"):  # their cells hide a panel
         assert set(faults) == {Failure.REFLEX}
+
+
+def test_d5_a_rehearsal_without_a_gripper_refuses_to_pick_as_the_real_arm_would():
+    with cell({"time_scale": 100.0}, scenario="accurate_1", driver="iiwa", simulate=True) as seen:
+        refused = seen.client.pick_place().result(LONG)
+        assert refused.error_code == Failure.INVALID_GOAL and "no gripper" in refused.error
+        assert not refused.cycles
+        assert seen.client.move_to([0.2, -0.4, 0, -2, 0, 1.6, 0.785]).result(LONG).success
 
 
 def test_a_reflex_that_ends_the_controller_is_remembered_and_waits(tmp_path):

@@ -173,7 +173,7 @@ def _push_fits(
     """Return how well a push at each of `points` fits the miss, and its weight along `normals`."""
     levers = np.einsum("pi,pij->pj", normals, jacobians[points])  # joint torques of a unit push
     approach = np.maximum(-levers @ miss.velocity, 0.0)
-    if miss.effort_jump is None or miss.trigger == "error":
+    if miss.felt and (miss.effort_jump is None or miss.trigger == "error"):
         gave_way = levers[:, miss.joint] * miss.error[miss.joint] > 0
         approach *= gave_way * np.minimum(np.abs(levers[:, miss.joint]) / 0.05, 1.0)
     if miss.effort_jump is None:

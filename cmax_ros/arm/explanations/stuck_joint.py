@@ -22,7 +22,7 @@ def motionless_joint(robot: Robot, failure: Transition) -> int | None:
     joint = miss.joint
     seen = np.vstack([failure.samples.positions, miss.measured])[:, joint]
     others = np.arange(len(miss.origin)) != joint
-    if np.abs(seen - miss.origin[joint]).max() > STILL:
+    if not miss.felt or np.abs(seen - miss.origin[joint]).max() > STILL:
         return None
     if miss.effort_jump is None:
         alone = np.abs(miss.error[others]).max() < 0.6 * abs(miss.error[joint]) + 1e-3

@@ -35,7 +35,7 @@ def locate_onset(monitor: TrackingMonitor, trigger: Trigger, effort_limits: Join
     errors = log.positions - rows_at(sent.times, sent.positions, log.phases)
     row = error_onset(errors, monitor.noise)
     jump = None
-    if log.efforts is not None:
+    if log.efforts is not None and (trigger != "reflex" or monitor.resisted(effort_limits)):
         residuals = np.nan_to_num(log.efforts - rows_at(path.times, motion.efforts, log.phases))
         if trigger != "error" and row > len(errors) - BASELINE:
             row = effort_onset(residuals / effort_limits)

@@ -112,7 +112,7 @@ class TrackingMonitor:
             (np.ptp(efforts, axis=0) > STRAIN * effort_limits).any()
         )
 
-    def resisted(self, effort_limits: Joints, trace: Sequence[Reading]) -> bool:
+    def resisted(self, effort_limits: Joints, trace: Sequence[Reading] = ()) -> bool:
         """Say whether the efforts show the arm meeting resistance, just before it was stopped.
 
         One was at its limit, or their first sudden change pushed on along the motion. A controller

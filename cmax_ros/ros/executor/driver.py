@@ -173,6 +173,8 @@ class RosDriver:
             if self._port.wait(lambda: feed.fresh, min(ASK_AGAIN, remaining)):
                 feed.drain()
                 return True
+            if self._arm.aborted and (hardware := self._manager.hardware()) and hardware.failed:
+                break
             remaining -= ASK_AGAIN
         return False
 
@@ -184,13 +186,12 @@ class RosDriver:
         if hardware and hardware.failed:
             self._hardware_error = f"its hardware {hardware.name} has reported an error"
             return
-        aborted = self._arm.has_result or self._arm.goal is GoalState.FAILED
-        if aborted and self._manager.has_answered:
+        if self._arm.aborted and self._manager.has_answered:
             raise TaskError(
                 Failure.DRIVER_FAULT,
                 "the controller and its joint states were stopped, with no error",
             )
-        if not self._arm.has_result:
+        if not self._arm.aborted or self._arm.goal is GoalState.FAILED:
             raise TaskError(Failure.STALE_FEEDBACK, self._feed.complaint(self._timeout))
 
     def _require_active(self, action: str, timeout: float) -> None:

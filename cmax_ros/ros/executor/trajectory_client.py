@@ -84,6 +84,15 @@ class TrajectoryClient:
         """Whether the running goal has ended, and `update` has yet to see that."""
         return self.goal is GoalState.ACTIVE and self._result is not None and self._result.done()
 
+    @property
+    def aborted(self) -> bool:
+        """Whether the controller has given the newest goal up, and not for its tolerances."""
+        if not self.has_result:
+            return self.goal is GoalState.FAILED
+        outcome = self._result.result()
+        ended = outcome.status == GoalStatus.STATUS_ABORTED
+        return ended and outcome.result.error_code not in TOLERANCE_CODES
+
     def progress(self) -> float:
         """Return the trajectory's own time at the current reading."""
         if self._progress is None:
