@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmax_ros.arm.collision.constraints import Constraints
+from cmax_ros.arm.collision.culprits import Culprits
 from cmax_ros.arm.collision.kernels import edges, layout
 from cmax_ros.arm.collision.kernels.layout import FREE, Handle, per_joint, table
-from cmax_ros.arm.collision.tables.arm import arm_tables
+from cmax_ros.arm.collision.tables.arm import arm_tables, piece_names
 from cmax_ros.arm.collision.tables.scene import scene_tables
 from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.model.robot import Robot
@@ -26,8 +27,6 @@ _REASONS = {
     layout.KEEP_OUT: "it is too close to a motion that failed",
     layout.TORQUE: "it needs too much torque",
     layout.TILT: "the part is not upright",
-    layout.SCENE: "the arm or its part is too close to an obstacle",
-    layout.SELF: "the arm is too close to itself or its part",
 }
 
 
@@ -62,12 +61,7 @@ class Checker:
     def __post_init__(self) -> None:
         if not 0 <= self.clearance <= 1:
             raise OutOfRangeError("clearance", self.clearance, 0, 1, "m")
-        contents = {
-            **arm_tables(self.robot, self.held, self.gripper_position),
-            **scene_tables(tuple(self.obstacles), tuple(self.constraints.obstacles)),
-        }
-        contents |= self._rule_tables(first_body=2 if self._shoulder_is_safe(contents) else 1)
-        object.__setattr__(self, "compiled", layout.pack(edges.kernel_address(), contents))
+        object.__setattr__(self, "compiled", layout.pack(edges.kernel_address(), self._tables()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy by building anew: a handle holds an address that is valid in one process only."""
@@ -103,7 +97,22 @@ class Checker:
         """Say why the configuration `a`, or the edge from it to `b`, is not free."""
         a = self._rows(a)
         b = a if b is None else self._rows(b)
-        return _REASONS.get(edges.verdict(self.compiled, a, b, 1.0))
+        verdict = edges.verdict(self.compiled, a, b, 1.0)
+        if verdict not in (layout.SCENE, layout.SELF):
+            return _REASONS.get(verdict)
+        names = piece_names(self.robot, self.held, self.gripper_position)
+        culprits = Culprits(self._tables(), names, a, b)
+        if verdict == layout.SELF:
+            return "{} is too close to {}".format(*culprits.in_arm())
+        link, obstacle = culprits.in_scene([*self.obstacles, *self.constraints.obstacles])
+        return f"{link} is too close to the obstacle '{obstacle}'"
+
+    def _tables(self) -> dict[str, bytes]:
+        contents = {
+            **arm_tables(self.robot, self.held, self.gripper_position),
+            **scene_tables(tuple(self.obstacles), tuple(self.constraints.obstacles)),
+        }
+        return contents | self._rule_tables(first_body=2 if self._shoulder_is_safe(contents) else 1)
 
     def _rows(self, values: ArrayLike, dimensions: int = 1) -> Array:
         """Return `values` as the kernels need them; those read memory unchecked."""

@@ -66,6 +66,12 @@ def convex_shapes(shape: Shape, tolerance: float, most: int) -> list[Shape]:
     return [replace(shape, mesh=mesh_file(each, ".hull.obj"), size=np.ones(3)) for each in pieces]
 
 
+def grown(vertices: Array, margin: float) -> Array:
+    """Return the corners of a hull that holds every point within `margin` m of theirs."""
+    ball = 2 * margin * _unit("sphere")[0]
+    return hull((vertices[:, None] + ball).reshape(-1, 3))[0]
+
+
 def is_empty(path: Path) -> bool:
     """Return whether `path` is the STL of no triangles that SolidWorks writes for a bare frame."""
     size = path.stat().st_size

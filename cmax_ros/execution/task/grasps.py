@@ -71,6 +71,7 @@ def approaches(
     collision = workspace.collision(line, cell.part, at_stand=True)
     collision = collision or workspace.exact.collision(line, extra=resting)
     if collision or not clear:
-        reason = collision.text if collision else carrying.objection(line[0]) or "it is too tight"
+        tight = filter(None, [carrying.objection(line[0]), *map(arm.objection, line, line[1:])])
+        reason = collision.text if collision else next(tight, "it is too tight")
         raise InputError(f"{where} is blocked: {reason}")
     return [Approach(line) for line in clear]
