@@ -138,7 +138,12 @@ def _converge(
     flanges = np.ascontiguousarray(poses @ np.linalg.inv(chain.tool))
     work = np.empty((len(lower) + 6, 7))
     columns = np.ascontiguousarray(chain.origins.swapaxes(1, 2))
-    _descend_rows(columns, chain.prismatic, lower, upper, flanges, rows, chained, work)
+    # Under six joints, only a sliver of poses is exact, and a file's 1.57 for π/2 misses it.
+    tolerance = TOLERANCE if len(lower) >= 6 else LINE_TILT / 2
+    _descend_rows(columns, chain.prismatic, lower, upper, flanges, rows, chained, tolerance, work)
+    if len(lower) < 6:
+        offsets = robot.tool_pose(rows)[:, :3, 3] - poses[:, :3, 3]
+        rows[np.linalg.norm(offsets, axis=1) > LINE_TOLERANCE / 2] = np.nan
     return rows
 
 
@@ -151,6 +156,7 @@ def _descend_rows(
     targets: Array,
     rows: JointPath,
     chained: bool,
+    tolerance: float,
     work: Array,
 ) -> None:
     n = len(lower)
@@ -167,7 +173,7 @@ def _descend_rows(
                 break
             best = error if iteration % 8 == 0 else best
             _step(jacobian, system, 0.05 * error**2 + 1e-9, lower, upper, q)
-        if not error < TOLERANCE:
+        if not error < tolerance:
             for i in range(n):
                 q[i] = np.nan
 
