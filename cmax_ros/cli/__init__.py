@@ -6,6 +6,7 @@ import typer
 
 from cmax_ros.cli.bench import bench
 from cmax_ros.cli.check import check
+from cmax_ros.cli.init import init
 from cmax_ros.cli.launch import launch
 from cmax_ros.cli.memory import memory
 from cmax_ros.cli.plot import plot
@@ -19,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help is shown in a fraction of the time
 )
+app.command()(init)
 app.command()(run)
 app.command()(launch)
 app.command()(check)

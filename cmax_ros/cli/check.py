@@ -35,17 +35,19 @@ def check(
 ) -> None:
     """Check a scenario, or a live driver for its robot. Nothing moves without --move."""
     from cmax_ros.arm.scenario import load_scenario
-    from cmax_ros.execution.checks.cell import check_cell
     from cmax_ros.execution.executor_settings import ExecutorSettings
-    from cmax_ros.execution.task.workspace import Workspace
-    from cmax_ros.execution.task_settings import TaskSettings
     from cmax_ros.files import parse
-    from cmax_ros.sim.truth import hidden_shapes, read_truth
 
     if driver is None and (move or simulate):
         raise InputError("--move and --simulate go with --driver")
     settings = parse(ExecutorSettings, {"xi": xi}, "options")
-    loaded = load_scenario(scenario)
+    loaded = load_scenario(scenario)  # bad input is refused before the planner is imported
+
+    from cmax_ros.execution.checks.cell import check_cell
+    from cmax_ros.execution.task.workspace import Workspace
+    from cmax_ros.execution.task_settings import TaskSettings
+    from cmax_ros.sim.truth import hidden_shapes, read_truth
+
     hidden_shapes(loaded, read_truth(loaded))
     workspace = Workspace(loaded.cell, parse(TaskSettings, {"model": model}, "options"))
     with closing(workspace.exact):

@@ -13,6 +13,7 @@ from cmax_ros.errors import CmaxError, Failure, InputError
 
 if TYPE_CHECKING:
     from cmax_ros.arm.scenario import Scenario
+    from cmax_ros.execution.checks.driver import Check
     from cmax_ros.execution.observer import Observer
     from cmax_ros.execution.report import Report
     from cmax_ros.execution.task_settings import TaskSettings
@@ -44,7 +45,6 @@ def run(
 ) -> None:
     """Pick and place in simulation, with a model that may be wrong."""
     from cmax_ros.arm.scenario import load_scenario
-    from cmax_ros.cli.progress import Progress
     from cmax_ros.execution.task_settings import TaskSettings, check_cycles
     from cmax_ros.files import parse
 
@@ -54,7 +54,13 @@ def run(
     loaded = load_scenario(scenario)
     if report:
         check_writable(report, memory, loaded.path)
+
+    from cmax_ros.cli.progress import Progress  # only now: bad input is refused without it
+
     progress = Progress(cycles)
+    with progress.status:
+        for warning in _checked(loaded, settings):
+            progress.say(f"Warning ({warning.name}): {warning.text}")
     viewer = context.with_resource(_browser(loaded, port, progress.say)) if view else None
     with progress.status:
         if ros:
@@ -73,6 +79,15 @@ def run(
         viewer.linger()
     if not result.success:
         raise CmaxError(result.error)
+
+
+def _checked(scenario: "Scenario", settings: "TaskSettings") -> list["Check"]:
+    """Refuse what `cmax check` would, in the same order, and return its warnings."""
+    from cmax_ros.execution.checks.cell import require_cell
+    from cmax_ros.sim.truth import hidden_shapes, read_truth
+
+    hidden_shapes(scenario, read_truth(scenario))
+    return require_cell(scenario.cell, scenario.start, settings)
 
 
 @contextmanager

@@ -4,21 +4,7 @@ import sys
 
 import pytest
 
-from cmax_ros.cli import main
 from cmax_ros.paths import shipped
-
-
-@pytest.fixture
-def cmax(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["cmax", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return (ended.value.code, *capsys.readouterr())
-
-    return call
 
 
 def test_the_report_has_the_documented_keys(cmax, tmp_path):

@@ -31,6 +31,10 @@ def parse_robot(text: str, source: Path, arguments: Mapping[str, str]) -> Elemen
     require_count(len(text), MAX_DESCRIPTION_BYTES, "characters", source.name)
     root = _parse(text, source)
     if any(_is_xacro(element) for element in root.iter()):
+        # Launch files pass the robot's name, which xacro reads before any default is declared.
+        for name in re.findall(r"\$\(arg (\w+)\)", root.get("name", "")):
+            declared = (each.get("default") for each in root if each.get("name") == name)
+            arguments = {name: next(filter(None, declared), source.stem), **arguments}
         root = _parse(_expand(text, source, arguments), source)
     if root.tag != "robot":
         raise InputError(f"{source.name} starts with <{root.tag}>, not <robot>")

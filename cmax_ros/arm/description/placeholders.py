@@ -49,11 +49,10 @@ def measured_efforts(
     """
     given = np.array([tree.joints[joint.name].effort for joint in arm])
     ample = _ample_efforts(tree, arm)
-    weighed = not any(caveat.subject == "masses" for caveat in tree.caveats)
     # No real arm fails to lift itself in most postures. The same figure elsewhere is no better.
     feeble = np.isin(given, given[given < np.median(np.abs(holding), axis=0)])
     feeble &= [joint.name not in chosen for joint in arm]
-    unknown = (given < 1e-3) | feeble | (given >= ABSURD_EFFORT) | (weighed & (given > ample))
+    unknown = (given < 1e-3) | feeble | (given >= ABSURD_EFFORT) | (tree.weighed & (given > ample))
     dropped = {joint.name for joint, flag in zip(arm, unknown, strict=True) if flag}
     names = [joint.name for joint in arm if joint.name in dropped]
     joints = {
@@ -68,8 +67,8 @@ def measured_efforts(
         tree = tree.noting(
             "efforts",
             f"no usable effort limit is given for {', '.join(names)}{why}, so their torques are "
-            "not checked, and contact shows there only as a tracking error; set max_effort in "
-            "joint_limits",
+            "not checked, no overload is diagnosed there, and contact shows there only as a "
+            "tracking error; set max_effort in joint_limits",
         )
     return tree, np.where(unknown, np.maximum(ample, NO_LIMIT), given)
 

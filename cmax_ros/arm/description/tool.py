@@ -22,7 +22,7 @@ def outward_turn(tree: Tree, arm: Sequence[Joint], tool: str) -> Pose | None:
     """Return the turn of link `tool` that points its z out of the arm, unless it already does."""
     poses = tree.poses({})
     way = poses[tool][:3, :3].T @ _outward(tree, arm, tool)
-    deliberate = not tree.bodies[tool].shapes and re.search("tcp|tool", tool, re.I)
+    deliberate = not tree.bodies[tool].shapes and re.search("tcp|tool0", tool, re.I)
     if way[2] > (-0.7 if deliberate else 0.5) or not way.any():  # a torch may point sideways
         return None
     x = np.eye(3)[0] if abs(way[0]) < 0.9 else -np.sign(way[0]) * np.eye(3)[2]

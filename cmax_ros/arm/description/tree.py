@@ -99,6 +99,11 @@ class Tree:
     joints: Mapping[str, Joint]
     caveats: tuple[Caveat, ...] = ()
 
+    @property
+    def weighed(self) -> bool:
+        """Whether no mass was found to be a placeholder."""
+        return all(caveat.subject != "masses" for caveat in self.caveats)
+
     def noting(self, subject: str, text: str) -> "Tree":
         """Return this tree with one more caveat."""
         return replace(self, caveats=(*self.caveats, Caveat(subject, text)))

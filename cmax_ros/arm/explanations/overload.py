@@ -46,6 +46,8 @@ class Overload:
 
     def plausibility(self, failure: Transition, successes: Sequence[Transition]) -> float:
         miss = failure.known_miss
+        if not self._robot.weighed or not self._robot.rated[miss.joint]:
+            return 0.0  # nothing can be worked out from placeholders
         if miss.effort_jump is not None and len(failure.samples.positions) > 1:
             jolted = np.abs(miss.effort_jump) > JOLT * self._robot.effort
             if np.delete(jolted, miss.joint).any():

@@ -74,6 +74,11 @@ class Robot:
         """The joints whose `effort` is known. On the others it is too large to matter."""
         return np.array([self.tree.joints[name].effort > 0 for name in self.joint_names])
 
+    @property
+    def weighed(self) -> bool:
+        """Whether the masses of the links are known."""
+        return self.tree.weighed
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for arms whose joint values mean the same, whatever their tool or meshes."""

@@ -1,6 +1,10 @@
-"""Checks of a cell on the planner's model alone. Nothing moves."""
+"""Checks of a cell on the planner's model alone. Nothing moves.
+
+`cmax check` shows them all. `cmax run` and the planner node refuse the first that fails.
+"""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 import numpy as np
 
@@ -9,22 +13,44 @@ from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.collision.sampler import find_route
 from cmax_ros.arm.geometry.joint_paths import length
 from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import InputError
-from cmax_ros.execution.checks.driver import Check, Verdict
+from cmax_ros.execution.checks.driver import Check
 from cmax_ros.execution.task.stations import Stand, Stands
 from cmax_ros.execution.task.workspace import Workspace
+from cmax_ros.execution.task_settings import TaskSettings
 
 DROP = 0.01  # m; a part with more air than this beneath it has no stand
 
 
-def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
-    """Check the start, both stands, and the routes between them."""
+def require_cell(cell: Cell, start: Joints | None, settings: TaskSettings) -> list[Check]:
+    """Make the checks of `check_cell`, and return the warnings.
+
+    Raises:
+        InputError: With the text of the first that fails.
+    """
+    workspace = Workspace(cell, settings)
+    warnings = []
+    with closing(workspace.exact):
+        for check in check_cell(workspace, start):
+            if check.verdict == "failed":
+                raise InputError(check.text)
+            if check.verdict == "warning":
+                warnings.append(check)
+    return warnings
+
+
+def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
+    """Check the description, the start if it is known, both stands, and the routes between."""
     cell = workspace.cell
-    blocked = workspace.collision(start, None, at_stand=True)
+    caveats = cell.robot.tree.caveats
+    yield from (Check(each.subject, "warning", each.text) for each in caveats)
+    blocked = None if start is None else workspace.collision(start, None, at_stand=True)
     if blocked:
         yield Check("start", "failed", f"the arm starts in collision: {blocked.text}")
-    else:
+    elif start is not None:
         yield Check("start", "ok", "the arm is free of collision")
 
     stands = Stands(workspace)
@@ -35,7 +61,8 @@ def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
         try:
             stands.check(name)
         except InputError as error:
-            yield Check(name, "failed", str(error))
+            hints = [each.text for each in caveats if each.subject == "tool"]
+            yield Check(name, "failed", "; ".join([str(error), *hints]))
         else:
             usable.append(name)
             yield from _check_stand(workspace, stands, name, prior)
@@ -44,7 +71,7 @@ def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
 
     for turned in (False, True):
         picks, places = (stands.options(name, turned, prior).ends.joints for name in names)
-        reach = _route(workspace, start[None], picks, None)
+        reach = _route(workspace, picks if start is None else start[None], picks, None)
         carry = _route(workspace, picks, places, cell.part)
         if reach is not None and carry is not None:
             text = f"{length(reach):.1f} rad to reach the part, {length(carry):.1f} to carry it"
@@ -57,19 +84,14 @@ def check_cell(workspace: Workspace, start: Joints) -> Iterator[Check]:
 def _check_stand(
     workspace: Workspace, stands: Stands, name: Stand, prior: Belief
 ) -> Iterator[Check]:
-    cell, robot = workspace.cell, workspace.cell.robot
+    cell = workspace.cell
+    robot = cell.robot
     found = [
         each for turned in (False, True) for each in stands.options(name, turned, prior).approaches
     ]
     yield Check(name, "ok", f"reachable and free of collision, in {len(found)} ways")
 
-    shares = np.array(
-        [np.abs(robot.torques(each.down, payload=cell.part.mass)).max(axis=0) for each in found]
-    )
-    best = min(shares / robot.effort, key=np.max)
-    text = f"holding the declared part takes {best.max():.0%} of the limit"
-    verdict: Verdict = "ok" if best.max() < 1 else "failed"
-    yield Check(f"{name} torque", verdict, f"{text} of {robot.joint_names[best.argmax()]}")
+    yield _check_torque(robot, cell.part, name, [each.down for each in found])
 
     resting = found[0].down[-1]
     sunk = robot.tool_pose(resting)
@@ -77,6 +99,22 @@ def _check_stand(
     lower = ik.solve(robot, sunk, resting)
     if lower is not None and workspace.exact.collision(lower[None], cell.part) is None:
         yield Check(f"{name} stand", "warning", "nothing in the scene is beneath the part")
+
+
+def _check_torque(robot: Robot, part: Part, stand: str, paths: list[JointPath]) -> Check:
+    """Judge the easiest of `paths`. Placeholder figures can fail nothing, and pass nothing."""
+    name = f"{stand} torque"
+    needed = np.array([np.abs(robot.torques(q, payload=part.mass)).max(axis=0) for q in paths])
+    best = min(needed * robot.rated / robot.effort, key=np.max)
+    joint = robot.joint_names[best.argmax()]
+    text = f"holding the declared part takes {best.max():.0%} of the limit of {joint}"
+    if best.max() >= 1:
+        advice = f"check object.mass ({part.mass:g} kg), or move the {stand} pose nearer"
+        return Check(name, "failed", f"{text}; {advice}")
+    unknown = [each.subject for each in robot.tree.caveats if each.subject in ("masses", "efforts")]
+    if unknown:
+        return Check(name, "warning", f"cannot be judged without the {' and '.join(unknown)}")
+    return Check(name, "ok", text)
 
 
 def _route(
