@@ -58,6 +58,7 @@ class Journal:
         self.earlier: dict[str, Any] = {trial: pickle.loads(result) for trial, result in found}
 
     def record(self, trial: str, result: object) -> None:
+        """Keep `result`, which must pickle, under the key `trial`."""
         self._database.execute(
             "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?)",
             (self._sweep, trial, time.time(), pickle.dumps(result)),
@@ -68,4 +69,5 @@ class Journal:
         self._database.execute("DELETE FROM trials WHERE sweep = ?", (self._sweep,))
 
     def close(self) -> None:
+        """Close the database, and keep what was recorded."""
         self._database.close()

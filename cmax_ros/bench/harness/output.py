@@ -19,6 +19,7 @@ PANELS_ACROSS = 3
 
 
 def print_table(name: str, results: Results) -> None:
+    """Print the rows of `results` under the title `name`, and then its notes."""
     table = Table("setting", "agent", title=name, box=box.SIMPLE_HEAD)
     for heading in ("mean ± se", "unit", "success", "published"):
         table.add_column(heading, justify="left" if heading == "unit" else "right")
@@ -53,6 +54,7 @@ def write_report(path: Path, results: Results) -> None:
 
 
 def draw(path: Path, name: str, results: Results) -> None:
+    """Draw the panels of `results` in the image `path`. Raises OSError if it cannot be written."""
     panels = results.panels or [
         Panel("", [row for row in results.rows if row.unit == unit])
         for unit in dict.fromkeys(row.unit for row in results.rows)
@@ -71,10 +73,13 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     agents = list(dict.fromkeys(row.agent for row in panel.rows))
     settings = list(dict.fromkeys(row.setting for row in panel.rows))
     curves = all(row.x is not None for row in panel.rows)
+    style = "D--" if curves else "D"  # of the published figures
     width = 0.8 / len(agents)
     for index, agent in enumerate(agents):
         rows = [row for row in panel.rows if row.agent == agent]
-        mean, se, colour = _column(rows, "mean"), _column(rows, "se"), f"C{index}"
+        mean = _column(rows, "mean")
+        se = _column(rows, "se")
+        colour = f"C{index}"
         if curves:
             x = _column(rows, "x")
             axes.plot(x, mean, ".-", color=colour, label=agent)
@@ -86,9 +91,11 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
                 - 0.4
             )
             axes.bar(x, mean, width, yerr=np.nan_to_num(se), color=colour, label=agent)
-        axes.plot(x, _column(rows, "published"), "D", color=colour, markeredgecolor="black")
+        published = _column(rows, "published")
+        known = np.isfinite(published)
+        axes.plot(x[known], published[known], style, color=colour, markeredgecolor="black", ms=4)
     if any(row.published is not None for row in panel.rows):
-        axes.plot([], [], "D", color="white", markeredgecolor="black", label="published")
+        axes.plot([], [], style, color="grey", markeredgecolor="black", ms=4, label="published")
     if not curves:
         axes.set_xticks(range(len(settings)), settings, rotation=30, ha="right", parse_math=False)
     means = _column(panel.rows, "mean")  # a log axis needs at least one positive point

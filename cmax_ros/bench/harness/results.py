@@ -43,6 +43,19 @@ class Results:
     notes: Sequence[str] = ()  # findings, printed under the table
     extra: dict[str, Any] = field(default_factory=dict)  # further keys of the report
 
+    def joined(self, other: "Results") -> "Results":
+        """Return these and `other` together. A key of `extra` in both holds lists or dicts."""
+        extra = self.extra | other.extra
+        for key in self.extra.keys() & other.extra.keys():
+            first = self.extra[key]
+            extra[key] = first | extra[key] if isinstance(first, dict) else first + extra[key]
+        return Results(
+            [*self.rows, *other.rows],
+            [*self.panels, *other.panels],
+            [*self.notes, *other.notes],
+            extra,
+        )
+
 
 def summarise(
     setting: str,

@@ -1,12 +1,13 @@
 """Run a benchmark's trials: here, in worker processes or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import threadpool_limits
@@ -15,8 +16,10 @@ from cmax_ros.bench.harness.journal import Journal, source_digest, sweep_identit
 from cmax_ros.errors import InputError
 
 Result = TypeVar("Result")
+Setting = TypeVar("Setting")
 
 SEEDS_PER_RUN = 100_000
+TUNING_SEEDS = 2**32  # count down from here, above those of any run
 CONNECT_SECONDS = 10
 
 
@@ -79,8 +82,33 @@ class Bench:
     ) -> dict[tuple[Any, ...], list[Result]]:
         """Run `function(*case, seed)` for each case and seed, and group the results by case."""
         cases = list(cases)
-        results = iter(self.trials(function, [(*case, seed) for case in cases for seed in seeds]))
-        return {case: [next(results) for _ in seeds] for case in cases}
+        # Seed by seed, so that the cases share whatever is cached of an instance.
+        results = self.trials(function, [(*case, seed) for seed in seeds for case in cases])
+        return {case: results[index :: len(cases)] for index, case in enumerate(cases)}
+
+    def tune(
+        self,
+        loss: Callable[..., float],
+        candidates: Mapping[tuple[Any, ...], Sequence[Setting]],
+        seeds: int,
+    ) -> dict[tuple[Any, ...], Setting]:
+        """Return, for each case, its candidate of least mean `loss(*case, candidate, seed)`.
+
+        The `seeds` trials of a candidate (one if `quick`) use seeds that no run reports.
+        A candidate whose loss is ever NaN comes last, and a tie goes to the earlier.
+        """
+        held_out = range(TUNING_SEEDS - (1 if self.quick else seeds), TUNING_SEEDS)
+        rivals = [
+            (*case, one) for case, each in candidates.items() if len(each) > 1 for one in each
+        ]
+        means = {
+            rival: np.nan_to_num(np.mean(losses), nan=np.inf)
+            for rival, losses in self.sweep(loss, rivals, held_out).items()
+        }
+        return {
+            case: each[int(np.argmin([means.get((*case, one), 0.0) for one in each]))]
+            for case, each in candidates.items()
+        }
 
 
 def _trial(
