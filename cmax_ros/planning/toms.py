@@ -16,7 +16,7 @@ Action = TypeVar("Action")
 Parameters = tuple[float, ...]
 
 
-class Experience(Generic[State, Action]):
+class Dataset(Generic[State, Action]):
     """Executed transitions (s, a, s'), looked up by nearness.
 
     `key` places a state and action in a space where distance is L1. A transition speaks for
@@ -44,7 +44,7 @@ class Experience(Generic[State, Action]):
             if not self._successors:
                 return None
             key = np.asarray(self._key(state, action), dtype=float)
-            index = _take_nearest(self._keys, unused, key, self._radius)
+            index = take_nearest(self._keys, unused, key, self._radius)
             return self._successors[index] if index >= 0 else None
 
         return recall
@@ -53,7 +53,7 @@ class Experience(Generic[State, Action]):
 def evaluate(
     start: State,
     policy: Callable[[State], Action | None],
-    experience: Experience[State, Action],
+    dataset: Dataset[State, Action],
     optimistic: Callable[[State, Action], State],
     cost: Callable[[State, Action, State], float],
     horizon: int,
@@ -64,8 +64,9 @@ def evaluate(
     recorded successor where one is near, and that of the `optimistic` model elsewhere, so that
     a plan is blamed only for what experience has shown.
     """
-    recall = experience.replay()
-    state, total = start, 0.0
+    recall = dataset.replay()
+    state = start
+    total = 0.0
     for _ in range(horizon):
         action = policy(state)
         if action is None:
@@ -100,19 +101,23 @@ def search_model(
 
 
 @kernel
-def _take_nearest(keys: Array, unused: NDArray[np.bool_], key: Array, radius: float) -> int:
-    """Use up the nearest row within `radius`, or return -1. `keys` is sorted by column 0."""
+def take_nearest(keys: Array, unused: NDArray[np.bool_], key: Array, radius: float) -> int:
+    """Mark the `unused` row of `keys` nearest to `key` as used, and return it.
+
+    Return -1 if none is within `radius`. `keys` is sorted by column 0.
+    """
     nearest = -1
-    for row in range(len(keys)):
-        lead = keys[row, 0] - key[0]
-        if lead > radius:
-            break
-        if lead >= -radius and unused[row]:
-            distance = 0.0
-            for column in range(len(key)):
-                distance += abs(keys[row, column] - key[column])
-            if distance <= radius:
-                nearest, radius = row, distance
+    middle = np.searchsorted(keys[:, 0], key[0])
+    for row, step in ((middle, 1), (middle - 1, -1)):
+        while 0 <= row < len(keys) and abs(keys[row, 0] - key[0]) <= radius:
+            if unused[row]:
+                distance = 0.0
+                for column in range(len(key)):
+                    distance += abs(keys[row, column] - key[column])
+                if distance <= radius:
+                    nearest = row
+                    radius = distance
+            row += step
     if nearest >= 0:
         unused[nearest] = False
     return nearest

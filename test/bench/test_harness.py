@@ -7,19 +7,20 @@ import types
 import numpy as np
 import pytest
 import typer
+from scipy import stats
 from typer.testing import CliRunner
 
 pytest.importorskip("joblib")
 pytest.importorskip("matplotlib")
 
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, journal, output, summarise
+from cmax_ros.bench.harness import Bench, Panel, Results, Row, journal, output, summarise, verdicts
 from cmax_ros.bench.harness.trials import resumable
 from cmax_ros.bench.studies.grid_learners import grid_steps
 from cmax_ros.cli.bench import BENCHMARKS, Benchmark
 from cmax_ros.cli.bench import bench as command
 from cmax_ros.errors import InputError
 
-CASES = [("dirichlet + thompson", 3), ("ml + ε-greedy", 3)]
+CASES = [("dirichlet + thompson", 3, 0.1), ("ml + ε-greedy", 3, 0.05)]
 calls = []
 
 
@@ -171,3 +172,52 @@ def test_log_axes_survive_a_panel_of_failures(tmp_path):
     rows = [summarise("s", "a", [None], x=x) for x in (0.1, 1.0)]
     output.draw(tmp_path / "out.svg", "toy", Results(rows, [Panel("", rows, "", True, True)]))
     assert "<svg" in (tmp_path / "out.svg").read_text()
+
+
+def test_joined_results_keep_both_halves():
+    one, two = (Results([Row(n, "a", 1)], extra={"all": [n], "by": {n: 1}, n: 0}) for n in "xy")
+    both = one.joined(two)
+    assert [row.setting for row in both.rows] == ["x", "y"]
+    assert both.extra == {"all": ["x", "y"], "by": {"x": 1, "y": 1}, "x": 0, "y": 0}
+
+
+def distance_from_two(case, candidate, seed):
+    calls.append(seed)
+    return np.nan if candidate == 0 else abs(candidate - 2)
+
+
+def test_tuning_picks_the_least_loss_on_seeds_that_no_run_reports():
+    calls.clear()
+    candidates = {("a",): (0, 1, 2, 3), ("b",): (0, 5), ("c",): (7,)}
+    assert Bench().tune(distance_from_two, candidates, seeds=2) == {("a",): 2, ("b",): 5, ("c",): 7}
+    assert min(calls) > max(Bench(seed=20_000).seeds(100_000))
+
+
+def test_a_verdict_is_that_of_the_paired_t_test():
+    rng, outcomes = np.random.default_rng(0), set()
+    for _ in range(40):
+        theirs = rng.normal(100, 50, 8)
+        ours = theirs + rng.normal(rng.uniform(-2, 2), 1, 8)
+        test, verdict = stats.ttest_rel(ours, theirs), verdicts.lower("", ours, theirs)
+        assert verdict.interval == pytest.approx(tuple(test.confidence_interval()))
+        assert verdict.holds == (None if test.pvalue > 0.05 else test.statistic < 0)
+        outcomes.add(verdict.outcome)
+    assert outcomes == {"reproduced", "not reproduced", "inconclusive"}
+
+
+def test_being_as_good_or_agreeing_needs_evidence_too():
+    theirs = np.array([100.0, 110.0, 90.0])
+    changes = (5, 20, [-60, 0, 75])
+    assert [verdicts.as_low("", theirs + c, theirs).holds for c in changes] == [True, False, None]
+    samples = (theirs, theirs + 50, [0, 1, 300], [100])
+    assert [verdicts.agrees("", s, 100, 4).holds for s in samples] == [True, False, None, None]
+
+
+def test_an_undecided_claim_is_printed_and_reported_with_its_interval(tmp_path):
+    undecided = [verdicts.lower("a beats b", *pair) for pair in (([1, 4], [3, 3]), ([1], [9]))]
+    results = verdicts.judged(Results([]), undecided)
+    assert results.notes[0].startswith("Inconclusive: a beats b")
+    assert "-19.56 to 18.56" in results.notes[0]
+    output.write_report(tmp_path / "report.json", results)
+    two, one = json.loads((tmp_path / "report.json").read_text())["orderings"]
+    assert (two["holds"], two["outcome"], one["interval"]) == (False, "inconclusive", [None, None])

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -7,21 +9,30 @@ from scipy.sparse.csgraph import dijkstra
 pytest.importorskip("sklearn")
 
 from cmax_ros.bench.studies import (
+    car_learners,
     icy_grid,
     ilqr,
     linear_system,
     lqr,
     mountain_car,
-    toms,
 )
 from cmax_ros.bench.studies.arm_carry import carry_errors
 from cmax_ros.bench.studies.dynamics_models import MEMBERS, gaussian_process, probabilistic_ensemble
 from cmax_ros.bench.studies.grid_learners import grid_steps
-from cmax_ros.bench.studies.ilc import quadrotor_gaps
+from cmax_ros.bench.studies.ilc import RESTARTS, pendulum_gaps, quadrotor_gaps
+from cmax_ros.bench.studies.mountain_car import (
+    SMOOTH,
+    TRUE_HILL,
+    Discretisation,
+    Ground,
+    drive,
+    plan,
+)
 from cmax_ros.bench.studies.pendulum_mpc import pendulum_costs
-from cmax_ros.bench.studies.regression import regression_loss
+from cmax_ros.bench.studies.regression import Tuning, regression_losses
 from cmax_ros.bench.studies.systems import Pendulum
 from cmax_ros.planning.ilc import solve_update
+from cmax_ros.planning.toms import Dataset, evaluate
 
 TRUTH = (linear_system.A, linear_system.B)
 
@@ -74,6 +85,11 @@ def test_quadrotor_gaps_match_the_authors_code():
     assert quadrotor_gaps(1.0) == pytest.approx((21.6, 0.345), rel=0.01)
 
 
+def test_the_naive_pendulum_fails_for_its_first_guess_and_not_its_model():
+    assert pendulum_gaps(0.1)[0] > 50
+    assert pendulum_gaps(0.1, RESTARTS[1:2])[0] < 5
+
+
 def test_ilqr_comes_near_a_general_optimiser_on_the_pendulum():
     pendulum = Pendulum()
 
@@ -84,7 +100,7 @@ def test_ilqr_comes_near_a_general_optimiser_on_the_pendulum():
             state = pendulum.step(state, torque)
         return total
 
-    found, _ = ilqr.improve(pendulum, pendulum, ilqr.at_rest(pendulum), 200, 0.1)
+    found, _ = ilqr.improve(pendulum, pendulum, ilqr.held(pendulum), 200, 0.1)
     assert found.cost == pytest.approx(cost(found.controls[:, 0]))
     general = minimize(cost, np.full(20, -6.0), bounds=[(-8, 8)] * 20, options={"maxiter": 30})
     assert found.cost == pytest.approx(general.fun, rel=0.02)
@@ -92,12 +108,12 @@ def test_ilqr_comes_near_a_general_optimiser_on_the_pendulum():
 
 @pytest.mark.parametrize("rock", [0.0, 0.03])
 def test_the_car_policy_follows_shortest_paths_on_its_grid(rock):
-    grid, hill = 101, mountain_car.TRUE_HILL
-    policy = mountain_car.Policy(hill, grid, rock)
+    grid = 101
+    policy = plan(TRUE_HILL, Discretisation(grid, even=True), Ground(rock))
     cars = [(x, v) for x in np.linspace(-1.2, 0.5, grid) for v in np.linspace(-0.07, 0.07, grid)]
     after = np.array(
         [
-            [policy.grid_point(mountain_car.drive(hill, rock, car, a)) for a in (0, 1)]
+            [mountain_car.grid_point(grid, drive(TRUE_HILL, Ground(rock), car, a)) for a in (0, 1)]
             for car in cars
         ]
     )
@@ -108,15 +124,52 @@ def test_the_car_policy_follows_shortest_paths_on_its_grid(rock):
 
 
 def test_a_hill_that_traps_the_car_has_no_converged_plan():
-    assert mountain_car.Policy(mountain_car.TRUE_HILL, 150).converged
-    assert not mountain_car.Policy((-0.0025, 0.0), 150).converged
+    assert plan(TRUE_HILL, Discretisation(150, even=True)).converged
+    assert not plan((-0.0025, 0.0), Discretisation(150, even=True)).converged
 
 
-def test_least_squares_finds_the_hill_where_there_is_no_rock():
-    hill = (-0.002, 3.2)
-    cars = [(x, 0.01) for x in np.linspace(-1, 0.2, 20)]
-    record = [(car, 1, mountain_car.drive(hill, 0.0, car, 1)) for car in cars]
-    assert toms.most_likely(record) == pytest.approx(hill, rel=1e-4)
+def test_the_two_roundings_differ_only_at_the_speeds_that_tie():
+    even, theirs = (
+        mountain_car.grid_successors(TRUE_HILL, Discretisation(150, even), SMOOTH)
+        for even in (True, False)
+    )
+    columns = np.unique(np.nonzero(even != theirs)[0] % 150)
+    assert np.linspace(-0.07, 0.07, 150)[columns] / (1.7 / 149) == pytest.approx([-3.5, 3.5])
+
+
+def recorded(hill, ground, policy, car, steps):
+    record = []
+    for _ in range(steps):
+        action = policy(car) or 0
+        record.append((*car, action, *(car := drive(hill, ground, car, action))))
+    return np.array(record)
+
+
+def test_a_fit_finds_the_hill_and_the_rock_moves_fourth_powers_the_further():
+    hill, policy = (-0.002, 3.2), plan(TRUE_HILL, Discretisation(150, even=True))
+    smooth = recorded(hill, SMOOTH, policy, mountain_car.START, 50)
+    assert car_learners.most_likely(smooth, 2) == pytest.approx(hill, rel=1e-4)
+    rocky = recorded(TRUE_HILL, Ground(0.03), policy, mountain_car.START, 200)
+    squares, fourths = (np.divide(car_learners.most_likely(rocky, p), TRUE_HILL) for p in (2, 4))
+    assert np.abs(fourths - 1).sum() > 2 * np.abs(squares - 1).sum()
+
+
+@pytest.mark.parametrize("radius", [0.0, 0.015, 50.0])
+def test_the_compiled_evaluation_is_the_planners(radius):
+    policy, scale = (
+        plan(TRUE_HILL, Discretisation(150, even=True)),
+        np.array(car_learners.KEY_SCALE),
+    )
+    record = recorded(TRUE_HILL, Ground(0.03), policy, (-0.52, 0.0), 300)
+    record = record[record[:, 0].argsort(kind="stable")]
+    transitions = [((x, v), a, tuple(after)) for x, v, a, *after in record.tolist()]
+    dataset = Dataset(transitions, lambda car, action: scale * (*car, action), radius)
+    model = partial(drive, TRUE_HILL, SMOOTH)
+    expected = evaluate(mountain_car.START, policy, dataset, model, lambda *_: 1.0, 500)
+    keys = record[:, :3] * scale
+    assert (
+        car_learners.replayed_steps(policy.bits, 150, record, keys, radius, TRUE_HILL) == expected
+    )
 
 
 def test_sampled_lqr_costs_average_to_the_exact_one():
@@ -136,12 +189,14 @@ def test_sampled_lqr_costs_average_to_the_exact_one():
 
 @pytest.mark.parametrize(("agent", "step", "spread"), [("ars", 1e-4, 0.01), ("exact", 1e-3, 1.0)])
 def test_both_kinds_of_exploration_learn_lqr(agent, step, spread):
-    assert 0 <= lqr.lqr_gap(agent, 10, 4000, step, spread, 0) < 0.3
+    assert 0 <= lqr.lqr_gap(agent, 10, 4000, (step, spread), 0) < 0.3
 
 
-@pytest.mark.parametrize(("agent", "spread"), [("ars", 0.03), ("reinforce", 0.5)])
-def test_both_kinds_of_exploration_learn_regression(agent, spread):
-    assert regression_loss(agent, 10, 200_000, 0.01, spread, 0) < 0.01
+@pytest.mark.parametrize(
+    ("agent", "step", "spread"), [("ars", 0.03, 0.03), ("reinforce", 0.08, 0.5)]
+)
+def test_both_kinds_of_exploration_learn_regression(agent, step, spread):
+    assert regression_losses(agent, 10, 200_000, Tuning(step, spread, baseline=True), 0)[-1] < 0.01
 
 
 def test_value_iteration_solves_the_bellman_equation():
@@ -167,25 +222,28 @@ def test_tree_search_nearly_always_agrees_with_value_iteration():
 
 def test_the_belief_keeps_acmaxpp_from_being_misled_by_slips():
     plain, tolerant = (
-        np.mean([grid_steps(agent, 40, seed)[20:] for seed in range(2)])
-        for agent in ("acmaxpp", "acmaxpp + belief")
+        np.mean([grid_steps(agent, 40, setting, seed)[20:] for seed in range(2)])
+        for agent, setting in (("acmaxpp", 4.0), ("acmaxpp + belief", 2.0))
     )
     assert tolerant < 0.8 * plain
 
 
 @pytest.mark.parametrize(
-    ("learn", "members"), [(gaussian_process, 1), (probabilistic_ensemble, MEMBERS)]
+    ("learn", "setting", "members"),
+    [(gaussian_process, 0.1, 1), (probabilistic_ensemble, 1e-3, MEMBERS)],
 )
-def test_dynamics_models_predict_unseen_points(learn, members):
+def test_dynamics_models_predict_unseen_points(learn, setting, members):
     rng = np.random.default_rng(0)
     features = rng.uniform(-1, 1, (120, 4))
     changes = np.column_stack([np.sin(features[:, 0]), features[:, 2] * features[:, 3]])
-    predicted = learn(features[:100], changes[:100], rng)(np.tile(features[100:], (members, 1, 1)))
+    predicted = learn(features[:100], changes[:100], setting, rng)(
+        np.tile(features[100:], (members, 1, 1))
+    )
     assert np.abs(predicted - changes[100:]).mean() < 0.1
 
 
 def test_mpc_on_the_true_model_is_near_the_optimum():
-    assert pendulum_costs("mpc, true model", 1, 0) == pytest.approx([68.5], rel=0.02)
+    assert pendulum_costs("mpc, true model", 1, 0.0, 0) == pytest.approx([68.5], rel=0.02)
 
 
 def test_ilc_cuts_the_error_of_a_heavy_carry_fivefold():

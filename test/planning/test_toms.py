@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cmax_ros.planning.toms import Experience, evaluate, search_model
+from cmax_ros.planning.toms import Dataset, evaluate, search_model
 
 
 def key(state, action):
@@ -9,7 +9,7 @@ def key(state, action):
 
 
 def steps_to_five(transitions, radius=0.25):
-    experience = Experience(transitions, key, radius)
+    experience = Dataset(transitions, key, radius)
     return evaluate(
         0.0, lambda s: None if s >= 5 else 1, experience, lambda s, a: s + a, lambda *_: 1.0, 50
     )
@@ -33,7 +33,7 @@ def test_the_horizon_ends_a_plan_that_never_arrives():
 def test_recall_agrees_with_a_plain_scan(radius):
     rng = np.random.default_rng(0)
     left = dict(enumerate(rng.random((60, 2))))
-    recall = Experience([(*at, name) for name, at in left.items()], key, radius).replay()
+    recall = Dataset([(*at, name) for name, at in left.items()], key, radius).replay()
     for query in rng.random((80, 2)):
         distances = {name: np.abs(at - query).sum() for name, at in left.items()}
         near = [name for name in left if distances[name] <= radius]

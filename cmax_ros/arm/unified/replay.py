@@ -26,7 +26,7 @@ class FailureReplay:
         self._load = load
         records = [each for each in experience.failed.values() if each.transition.load == load]
         self._records = records[-NEWEST:]
-        self._misses: toms.Experience[Joints | Record, Joints] = toms.Experience(
+        self._misses: toms.Dataset[Joints | Record, Joints] = toms.Dataset(
             [(r.transition.known_miss.onset, r.transition.predicted, r) for r in self._records],
             _place_and_heading,
             NEAR,

@@ -18,33 +18,44 @@ Predictor = Callable[[Array], Array]
 
 MEMBERS = 5
 HIDDEN = 32
+LOG_BIAS = (
+    1.27  # the log of a squared Gaussian error is this far below the log variance, on average
+)
 
 
-def gaussian_process(features: Array, changes: Array, rng: np.random.Generator) -> Predictor:
-    """Predict the posterior mean, with length scales of the highest marginal likelihood."""
-    shape = ConstantKernel() * RBF(np.ones(features.shape[1]), (0.1, 100))
+def gaussian_process(
+    features: Array, changes: Array, shortest: float, rng: np.random.Generator
+) -> Predictor:
+    """Predict the posterior mean, with the likeliest length scales of at least `shortest`."""
+    shape = ConstantKernel() * RBF(np.full(features.shape[1], max(shortest, 1.0)), (shortest, 100))
     process = GaussianProcessRegressor(shape + WhiteKernel(1e-2, (1e-5, 1)), normalize_y=True)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         process.fit(features, changes)
     return lambda batch: process.predict(batch[0])[None]
 
 
-def probabilistic_ensemble(features: Array, changes: Array, rng: np.random.Generator) -> Predictor:
+def probabilistic_ensemble(
+    features: Array, changes: Array, decay: float, rng: np.random.Generator
+) -> Predictor:
     """Sample from each member's Gaussian, as PETS does. A particle stays with one member.
 
     A member is a network for the mean and one for the variance, fitted to its own bootstrap.
+    `decay` is the L2 penalty on the first one's weights.
     """
     scale = changes.std(axis=0) + 1e-9
-    means, variances = [], []
+    means = []
+    variances = []
     for _ in range(MEMBERS):
         sample = rng.integers(len(features), size=len(features))
-        x, y = features[sample], changes[sample] / scale
-        means.append(_fit(x, y, HIDDEN, 1e-3, rng))
+        x = features[sample]
+        y = changes[sample] / scale
+        means.append(_fit(x, y, HIDDEN, decay, rng))
         variances.append(_fit(x, np.log((y - means[-1].predict(x)) ** 2 + 1e-6), 4, 1.0, rng))
-    mean, log_variance = _stacked(means), _stacked(variances)
+    mean = _stacked(means)
+    log_variance = _stacked(variances)
 
     def predict(batch: Array) -> Array:
-        deviation = np.exp(np.minimum(log_variance(batch), 0.0) / 2)
+        deviation = np.exp(np.minimum(log_variance(batch) + LOG_BIAS, 0.0) / 2)
         return scale * (mean(batch) + deviation * rng.standard_normal(deviation.shape))
 
     return predict

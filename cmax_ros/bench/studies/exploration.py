@@ -1,89 +1,114 @@
 """Exploring a policy's parameters against exploring its actions, over dimension and horizon."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.verdicts import judged, lower
 from cmax_ros.bench.studies.lqr import lqr_gap
-from cmax_ros.bench.studies.regression import regression_loss
+from cmax_ros.bench.studies.regression import CHECKPOINTS, Tuning, regression_losses
 
-TUNING_SEED = 2**32 - 1  # no trial that is reported has it
-PUBLISHED = {  # test loss at 200,000 samples, read off the paper's plots
-    ("ars", 10): 0.0,
-    ("ars", 100): 3.5,
-    ("ars", 1000): 11.0,
-    ("reinforce", 10): 2.0,
-    ("reinforce", 100): 0.3,
-    ("reinforce", 1000): 0.6,
+SAMPLES = 200_000  # predictions, in regression
+EPISODES = 4000  # in LQR
+PUBLISHED_SETTINGS = {
+    ("ars", 10): Tuning(0.03, 0.03),
+    ("ars", 100): Tuning(0.03, 0.02),
+    ("ars", 1000): Tuning(0.03, 0.03),
+    ("reinforce", 10): Tuning(0.08, 0.5),
+    ("reinforce", 100): Tuning(0.03, 0.5),
+    ("reinforce", 1000): Tuning(0.01, 0.5),
+}
+PUBLISHED = {  # every 25,000 samples, from the vector plots in github.com/LAIRLAB/ARS-experiments
+    ("ars", 10): (9.48, 4.9, 1.42, 0.21, 0.01, 0.01, 0.01, 0.01),
+    ("ars", 100): (10.77, 9.14, 7.48, 6.08, 5.05, 4.76, 3.99, 3.39),
+    ("ars", 1000): (12.83, 12.29, 12.5, 12.06, 11.52, 11.27, 10.94, 10.74),
+    ("reinforce", 10): (18.39, 12.59, 8.42, 5.88, 4.28, 3.12, 2.24, 1.7),
+    ("reinforce", 100): (9.83, 4.26, 2.15, 1.16, 0.76, 0.54, 0.41, 0.34),
+    ("reinforce", 1000): (18.47, 12.65, 7.17, 3.78, 2.0, 1.16, 0.78, 0.61),
+}
+REGRESSION_GRID = {
+    "ars": [Tuning(*each) for each in itertools.product((0.01, 0.03, 0.1, 0.3), (0.01, 0.1))],
+    "reinforce": [
+        Tuning(*each, baseline=True)
+        for each in itertools.product((0.003, 0.01, 0.03, 0.1), (0.15, 0.5))
+    ],
+}
+LQR_STEPS = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
+LQR_GRID = {
+    "ars": list(itertools.product(LQR_STEPS, (0.001, 0.003, 0.01, 0.03))),
+    "exact": list(itertools.product(LQR_STEPS, (0.3, 1.0, 3.0, 10.0))),
 }
 
 
-@dataclass(frozen=True)
-class Study:
-    """A trial `loss(agent, size, budget, step, spread, seed)`, and the settings to tune it over."""
+def regression(bench: Bench) -> Results:
+    """Run each agent with the paper's settings, and with the best of REGRESSION_GRID."""
+    dimensions = (10,) if bench.quick else (10, 100, 1000)
+    samples = SAMPLES // 20 if bench.quick else SAMPLES
+    cases = [(agent, size, samples) for size in dimensions for agent in REGRESSION_GRID]
+    tuned = bench.tune(_final_loss, {case: REGRESSION_GRID[case[0]] for case in cases}, seeds=2)
+    published = {case: PUBLISHED_SETTINGS[case[:2]] for case in cases}
+    runs = bench.sweep(
+        regression_losses,
+        [(*case, settings[case]) for case in cases for settings in (published, tuned)],
+        bench.seeds(10),
+    )
+    rows = []
+    panels = []
+    verdicts = []
+    for size in dimensions:
+        curves = []
+        for suffix, settings in (("", published), (", tuned", tuned)):
+            losses = {
+                a: np.array(runs[a, size, samples, settings[a, size, samples]])
+                for a in REGRESSION_GRID
+            }
+            for agent, checkpoint in itertools.product(losses, range(CHECKPOINTS)):
+                comparable = not (suffix or bench.quick)
+                curves.append(
+                    summarise(
+                        f"regression, dimension {size}",
+                        agent + suffix,
+                        losses[agent][:, checkpoint],
+                        published=PUBLISHED[agent, size][checkpoint] if comparable else None,
+                        unit="test loss",
+                        x=samples * (checkpoint + 1) // CHECKPOINTS,
+                    )
+                )
+            winner, loser = ("ars", "reinforce") if size == 10 else ("reinforce", "ars")
+            claim = f"{winner} beats {loser} at dimension {size}{suffix}"
+            verdicts.append(lower(claim, losses[winner][:, -1], losses[loser][:, -1], not suffix))
+        rows += [row for row in curves if row.x == samples]
+        panels.append(Panel(f"regression, dimension {size}", curves, "samples", log_y=True))
+    chosen = {f"{agent}, dimension {size}": each for (agent, size, _), each in tuned.items()}
+    return judged(Results(rows, panels, extra={"tuned": chosen}), verdicts)
 
-    name: str
-    size_name: str
-    unit: str
-    loss: Callable[[str, int, int, float, float, int], float]
-    steps: Sequence[float]
-    spreads: dict[str, Sequence[float]]  # of the exploration noise, by agent
 
-
-REGRESSION = Study(
-    "regression",
-    "dimension",
-    "test loss",
-    regression_loss,
-    steps=(3e-4, 1e-3, 3e-3, 1e-2, 3e-2),
-    spreads={"ars": (0.01, 0.03, 0.1), "reinforce": (0.15, 0.5, 1.5)},
-)
-LQR = Study(
-    "lqr",
-    "horizon",
-    "share of the gap left",
-    lqr_gap,
-    steps=(3e-5, 1e-4, 3e-4, 1e-3, 3e-3),
-    spreads={"ars": (0.003, 0.01, 0.03), "exact": (0.3, 1.0, 3.0)},
-)
-
-
-def compare(bench: Bench, study: Study, sizes: Sequence[int], budget: int) -> list[Row]:
-    """Tune each agent at each size, then run its best setting on fresh seeds."""
-    candidates = [
-        (agent, size, budget, step, spread)
-        for size, agent in itertools.product(sizes, study.spreads)
-        for step, spread in itertools.product(study.steps, study.spreads[agent])
+def control(bench: Bench) -> Results:
+    """Run each agent on the linear system at each horizon, with the best of LQR_GRID."""
+    horizons = (1, 10) if bench.quick else (1, 10, 100, 300)
+    episodes = EPISODES // 10 if bench.quick else EPISODES
+    candidates = {(a, horizon, episodes): LQR_GRID[a] for horizon in horizons for a in LQR_GRID}
+    tuned = bench.tune(lqr_gap, candidates, seeds=2)
+    runs = bench.sweep(lqr_gap, [(*case, each) for case, each in tuned.items()], bench.seeds(20))
+    gaps = {case[:2]: each for case, each in runs.items()}
+    rows = [
+        summarise(f"lqr, horizon {horizon}", agent, each, unit="share of the gap left", x=horizon)
+        for (agent, horizon), each in gaps.items()
     ]
-    losses = bench.trials(study.loss, [(*case, TUNING_SEED) for case in candidates])
-    best = {}
-    for index in np.argsort(losses)[::-1]:  # the lowest loss comes last, and NaN first
-        best[candidates[index][:2]] = candidates[index]
-    cases = [best[agent, size] for size, agent in itertools.product(sizes, study.spreads)]
-    return [
-        summarise(
-            f"{study.name}, {study.size_name} {size}",
-            agent,
-            values,
-            published=PUBLISHED[agent, size] if study is REGRESSION else None,
-            unit=study.unit,
-            x=size,
-        )
-        for (agent, size, *_), values in bench.sweep(study.loss, cases, bench.seeds(10)).items()
+    verdicts = [
+        lower(f"{winner} beats {loser} at horizon {h}", gaps[winner, h], gaps[loser, h])
+        for winner, loser, h in (("exact", "ars", horizons[0]), ("ars", "exact", horizons[-1]))
     ]
+    panel = Panel("lqr", rows, "horizon", log_x=True, log_y=True)
+    chosen = {f"{agent}, horizon {horizon}": each for (agent, horizon, _), each in tuned.items()}
+    return judged(Results(rows, [panel], extra={"tuned": chosen}), verdicts)
 
 
 def run(bench: Bench) -> Results:
-    if bench.quick:
-        runs = [(REGRESSION, (10, 100), 50_000), (LQR, (1, 10, 50), 1000)]
-    else:
-        runs = [(REGRESSION, (10, 100, 1000), 200_000), (LQR, (1, 3, 10, 30, 100, 300), 4000)]
-    panels = [
-        Panel(study.name, compare(bench, study, sizes, budget), study.size_name, True, True)
-        for study, sizes, budget in runs
-    ]
-    note = f"Budgets: {runs[0][2]} predictions in regression, {runs[1][2]} episodes in LQR."
-    return Results([row for panel in panels for row in panel.rows], panels, [note])
+    """Run both studies. The report's `tuned` holds the settings chosen."""
+    return regression(bench).joined(control(bench))
+
+
+def _final_loss(agent: str, dimension: int, samples: int, settings: Tuning, seed: int) -> float:
+    return regression_losses(agent, dimension, samples, settings, seed)[-1]

@@ -4,34 +4,36 @@ All start from the same knowledge, that a move is meant to reach the cell it aim
 """
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from cmax_ros.arrays import Array
 from cmax_ros.bench.studies import icy_grid as grid
-from cmax_ros.planning import AdaptiveCmaxPP, ArrayModel
+from cmax_ros.planning import AdaptiveCmaxPP, ArrayModel, schedules
 from cmax_ros.planning.failure_rate import FailureRate
 
 MAX_STEPS = 1000  # in one episode
-PRIOR = 0.1 + 0.9 * grid.NOMINAL  # Dirichlet pseudo-counts
-EPSILON = 0.05
 RESAMPLE_EVERY = 25  # steps; Thompson sampling also draws a model for each episode
-SLIP_COST = 2.0  # the step itself, and on average one more to make up for it
 DOUBT = 1.0  # successes that the optimistic branch credits to every move
 
 
-class Learner:
-    """Counts outcomes, and acts by value iteration on the mean of their Dirichlet posterior."""
+class CountingAgent:
+    """Counts outcomes, and acts by value iteration on the mean of their Dirichlet posterior.
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    The prior's pseudo-counts are 1 for the way that a move aims, and `prior` for each other way.
+    """
+
+    def __init__(self, rng: np.random.Generator, prior: float = 0.0) -> None:
         self.rng = rng
+        self.prior = prior + (1 - prior) * grid.NOMINAL
         self.counts = np.zeros_like(grid.NOMINAL)
         self.values = grid.DISTANCES.copy()
 
     def chances(self) -> Array:
-        return _normalised(self.counts + PRIOR)
+        """Return the model to plan with."""
+        return _normalised(self.counts + self.prior)
 
     def act(self, cell: int) -> int:
         return int(grid.value_iteration(self.chances(), self.values)[cell])
@@ -44,7 +46,7 @@ class Learner:
         """Note the end of an episode."""
 
 
-class MaximumLikelihood(Learner):
+class MaximumLikelihood(CountingAgent):
     """Believes the frequencies seen, and acts at random a share `epsilon` of the time."""
 
     def __init__(self, rng: np.random.Generator, epsilon: float = 0.0) -> None:
@@ -58,7 +60,7 @@ class MaximumLikelihood(Learner):
         return int(self.rng.integers(4)) if self.rng.random() < self.epsilon else super().act(cell)
 
 
-class TreeSearch(Learner):
+class TreeSearch(CountingAgent):
     """Searches ahead from where it is, in place of solving the whole model."""
 
     def act(self, cell: int) -> int:
@@ -66,14 +68,14 @@ class TreeSearch(Learner):
         return grid.tree_search(self.chances(), self.values, cell, draws)
 
 
-class Thompson(Learner):
+class Thompson(CountingAgent):
     """Acts for a while as if one model drawn from the posterior were true."""
 
     steps = 0
 
     def act(self, cell: int) -> int:
         if self.steps % RESAMPLE_EVERY == 0:
-            drawn = _normalised(self.rng.gamma(self.counts + PRIOR))
+            drawn = _normalised(self.rng.gamma(self.counts + self.prior))
             self.actions = grid.value_iteration(drawn, self.values)
         self.steps += 1
         return int(self.actions[cell])
@@ -82,7 +84,23 @@ class Thompson(Learner):
         self.steps = 0
 
 
-class Oracle(Learner):
+class ModelFree(CountingAgent):
+    """Learns no model: moves each Q-value a share `rate` of the way to what it observes."""
+
+    def __init__(self, rng: np.random.Generator, rate: float) -> None:
+        super().__init__(rng)
+        self.rate = rate
+        self.q = 1 + grid.DISTANCES[grid.NEIGHBOURS]  # optimistic, so it explores unprompted
+
+    def act(self, cell: int) -> int:
+        return int(self.q[cell].argmin())
+
+    def observe(self, cell: int, action: int, reached: int) -> None:
+        target = 1.0 if reached == grid.GOAL else 1 + self.q[reached].min()
+        self.q[cell, action] += self.rate * (target - self.q[cell, action])
+
+
+class Oracle(CountingAgent):
     """Is given the true chances."""
 
     def __init__(self, rng: np.random.Generator, chances: Array) -> None:
@@ -98,9 +116,11 @@ class NoiseTolerant(AdaptiveCmaxPP):
 
     A move costs the slips expected before it works. The cautious branch takes the belief as it is;
     the optimistic one doubts it, and so goes back to moves that may only have been unlucky.
+    Each slip is expected to waste `slip_cost` steps.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, slip_cost: float) -> None:
+        self.slip_cost = slip_cost
         self.beliefs: dict[tuple[int, int], FailureRate] = defaultdict(FailureRate)
         self.costs = np.ones((grid.CELLS, 4))
         super().__init__(nominal_model(self.costs), penalty=self._caution)
@@ -109,17 +129,20 @@ class NoiseTolerant(AdaptiveCmaxPP):
         slipped = observed != self.model.successor(state, action)
         belief = self.beliefs[state, action] = self.beliefs[state, action].after(slipped)
         if belief.failures:
-            self.costs[state, action] = 1 + SLIP_COST * belief.failures / (belief.successes + DOUBT)
+            self.costs[state, action] = 1 + self.slip_cost * belief.failures / (
+                belief.successes + DOUBT
+            )
             self.invalidate(state)
             self.invalidate(costs_fell=not slipped)
         return slipped
 
     def _caution(self, state: int, action: int) -> float:
         risk = self.beliefs[state, action].risk()
-        return max(1 + SLIP_COST * risk / (1 - risk) - self.costs[state, action], 0.0)
+        return max(1 + self.slip_cost * risk / (1 - risk) - self.costs[state, action], 0.0)
 
 
 def nominal_model(costs: Array | float = 1.0) -> ArrayModel:
+    """Return the model in which nothing slips."""
     return ArrayModel(grid.NEIGHBOURS, costs, np.arange(grid.CELLS) == grid.GOAL, grid.DISTANCES)
 
 
@@ -127,32 +150,46 @@ def _normalised(weights: Array) -> Array:
     return weights / weights.sum(axis=2, keepdims=True)
 
 
-AGENTS: dict[str, Callable[[np.random.Generator], Learner | AdaptiveCmaxPP]] = {
-    "ml + value iteration": MaximumLikelihood,
-    "ml + ε-greedy": partial(MaximumLikelihood, epsilon=EPSILON),
-    "dirichlet + value iteration": Learner,
-    "dirichlet + mcts": TreeSearch,
-    "dirichlet + thompson": Thompson,
-    "acmaxpp": lambda _: AdaptiveCmaxPP(nominal_model()),
-    "acmaxpp + belief": lambda _: NoiseTolerant(),
+class Tunable(NamedTuple):
+    """An agent's constructor, and the values to try for the one setting that it takes."""
+
+    make: Callable[[np.random.Generator, float], CountingAgent | AdaptiveCmaxPP]
+    candidates: Sequence[float]
+
+
+PRIORS = (0.01, 0.03, 0.1, 0.3)
+AGENTS = {
+    "q-learning": Tunable(ModelFree, (0.1, 0.2, 0.4, 0.8)),
+    "ml + value iteration": Tunable(MaximumLikelihood, (0.0,)),
+    "ml + ε-greedy": Tunable(MaximumLikelihood, (0.003, 0.01, 0.03, 0.1)),
+    "dirichlet + value iteration": Tunable(CountingAgent, PRIORS),
+    "dirichlet + mcts": Tunable(TreeSearch, PRIORS),
+    "dirichlet + thompson": Tunable(Thompson, PRIORS),
+    "acmaxpp": Tunable(
+        lambda _, beta: AdaptiveCmaxPP(nominal_model(), alpha=schedules.exponential(beta)),
+        (0.0, 1.0, 4.0, 100.0),
+    ),
+    "acmaxpp + belief": Tunable(lambda _, cost: NoiseTolerant(cost), (0.5, 1.0, 2.0, 4.0)),
 }
 
 
-def grid_steps(name: str, episodes: int, seed: int) -> list[int]:
-    """Return the steps of each episode on the seed's grid. Any other name is given the truth."""
+def grid_steps(name: str, episodes: int, setting: float, seed: int) -> list[int]:
+    """Return the steps of each episode on the seed's grid. A name not in AGENTS has the truth."""
     world, own = np.random.default_rng(seed).spawn(2)
     chances = grid.true_chances(world)
     thresholds = chances.cumsum(axis=2)[..., :3]
-    agent = AGENTS[name](own) if name in AGENTS else Oracle(own, chances)
+    agent = AGENTS[name].make(own, setting) if name in AGENTS else Oracle(own, chances)
     lengths = []
     for _ in range(episodes):
-        cell, steps = grid.START, 0
+        cell = grid.START
+        steps = 0
         while cell != grid.GOAL and steps < MAX_STEPS:
             action = agent.act(cell)
             way = thresholds[cell, action].searchsorted(world.random())
             reached = int(grid.NEIGHBOURS[cell, way])
             agent.observe(cell, action, reached)
-            cell, steps = reached, steps + 1
+            cell = reached
+            steps = steps + 1
         agent.finish_repetition()
         lengths.append(steps)
     return lengths

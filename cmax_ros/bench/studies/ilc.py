@@ -1,10 +1,12 @@
 """Naive use of a wrong model against iterative learning control with the same model."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness.verdicts import Verdict, judged
 from cmax_ros.bench.studies import ilqr
 from cmax_ros.bench.studies.arm_carry import carry_errors
 from cmax_ros.bench.studies.linear_system import linear_gaps
@@ -12,6 +14,8 @@ from cmax_ros.bench.studies.systems import Pendulum, Quadrotor, System
 
 AGENTS = ("naive", "ilc")
 GAP = "cost above optimum"
+FROM_REST = (0.0,)  # the thesis's one first guess
+RESTARTS = (0.0, -6.0, 6.0)  # Nm: constant torques for the pendulum's first guesses
 REGRET_WIND = 1.0
 REGRET_ROLLOUTS = (1, 2, 5, 10, 20, 50, 100)
 CELLS = ("accurate_1", "accurate_2", "accurate_3")
@@ -19,27 +23,39 @@ CELLS = ("accurate_1", "accurate_2", "accurate_3")
 Gaps = tuple[float, float]  # naive, ILC
 
 
-def pendulum_gaps(mass_error: float) -> Gaps:
-    return _gaps(Pendulum(1 + mass_error), Pendulum(), iterations=200, first_step=0.1)
+def pendulum_gaps(mass_error: float, offsets: tuple[float, ...] = FROM_REST) -> Gaps:
+    """Return each agent's cost above the optimum, given a model `mass_error` kg too heavy."""
+    return _gaps(Pendulum(1 + mass_error), Pendulum(), 200, 0.1, offsets)
 
 
 def quadrotor_gaps(wind: float) -> Gaps:
-    return _gaps(Quadrotor(), Quadrotor(wind), iterations=100, first_step=1.0)
+    """Return each agent's cost above the optimum, given a model that lacks the `wind`."""
+    return _gaps(Quadrotor(), Quadrotor(wind), 100, 1.0, FROM_REST)
 
 
-def _gaps(model: System, world: System, iterations: int, first_step: float) -> Gaps:
-    optimum, learned = (
-        ilqr.improve(gradients, world, ilqr.at_rest(world), iterations, first_step)[0].cost
-        for gradients in (world, model)
-    )
-    return ilqr.naive(model, world, iterations, first_step).cost - optimum, learned - optimum
+def _gaps(
+    model: System, world: System, iterations: int, first_step: float, offsets: tuple[float, ...]
+) -> Gaps:
+    search = (iterations, first_step, offsets)
+    optimum = _optimum(world, *search)
+    naive = ilqr.naive(model, world, *search)
+    return naive.cost - optimum, ilqr.optimise(model, world, *search).cost - optimum
+
+
+@functools.cache
+def _optimum(
+    world: System, iterations: int, first_step: float, offsets: tuple[float, ...]
+) -> float:
+    return ilqr.optimise(world, world, iterations, first_step, offsets).cost
 
 
 def regret(wind: float) -> list[Row]:
     """Sum the cost above the optimum over the quadrotor's first real rollouts."""
-    model, world = Quadrotor(), Quadrotor(wind)
-    optimum = ilqr.improve(world, world, ilqr.at_rest(world), 100)[0].cost
-    gaps = ilqr.rollout_costs(model, world, 100, max(REGRET_ROLLOUTS)) - optimum
+    model = Quadrotor()
+    world = Quadrotor(wind)
+    first = ilqr.naive(model, world, 100, 1.0, FROM_REST)
+    gaps = ilqr.rollout_costs(model, world, first, max(REGRET_ROLLOUTS))
+    gaps -= _optimum(world, 100, 1.0, FROM_REST)
     return [
         Row(f"regret after {count}", agent, float(total), unit="summed cost above optimum", x=count)
         for count in REGRET_ROLLOUTS
@@ -60,24 +76,49 @@ def arm(bench: Bench) -> Panel:
 
 
 def run(bench: Bench) -> Results:
-    errors, mass_errors, winds = [0.01, 0.1, 1.0], [0.05, 0.1, 0.2], [0.1, 1.0, 5.0]
+    """Sweep each system's model error, then the regret, then the arm."""
+    errors = [0.01, 0.1, 1.0]
+    mass_errors = [0.1]
+    winds = [1.0]
     if not bench.quick:
         errors += list(0.001 * 1.5 ** np.arange(20))
         mass_errors += [each / 100 for each in range(1, 26)]
-        winds += [0.2, 0.5, 2.0, 3.0, 7.0, 10.0]
+        winds += [0.1, 0.2, 0.5, 2.0, 3.0, 5.0, 7.0, 10.0]
     panels = []
-    for name, symbol, gaps, settings in (
-        ("linear", "ε", linear_gaps, errors),
-        ("pendulum", "Δm", pendulum_gaps, mass_errors),
-        ("quadrotor", "η", quadrotor_gaps, winds),
+    verdicts = []
+    for name, symbol, gaps, settings, options in (
+        ("linear", "ε", linear_gaps, errors, ()),
+        ("pendulum", "Δm", pendulum_gaps, mass_errors, ()),
+        (
+            "pendulum with restarts",
+            "Δm",
+            pendulum_gaps,
+            [0.1] if bench.quick else [0.05, 0.1, 0.15, 0.2, 0.25],
+            (RESTARTS,),
+        ),
+        ("quadrotor", "η", quadrotor_gaps, winds, ()),
     ):
         settings = sorted(set(settings))
-        rows = _rows(f"{name} {symbol}", settings, bench.trials(gaps, [(x,) for x in settings]))
-        panels.append(Panel(name, rows, symbol, log_x=name != "pendulum", log_y=True))
+        found = bench.trials(gaps, [(x, *options) for x in settings])
+        rows = _rows(f"{name} {symbol}", settings, found)
+        panels.append(Panel(name, rows, symbol, log_x=symbol != "Δm", log_y=True))
+        verdicts.append(_ilc_leads(name, symbol, settings, found, published=not options))
     (rows,) = bench.trials(regret, [(REGRET_WIND,)])
     panels.append(Panel(f"quadrotor at η={REGRET_WIND:g}", rows, "real rollouts"))
     panels.append(arm(bench))
-    return Results([row for panel in panels for row in panel.rows], panels)
+    return judged(Results([row for panel in panels for row in panel.rows], panels), verdicts)
+
+
+def _ilc_leads(
+    name: str, symbol: str, settings: Sequence[float], gaps: Sequence[Gaps], published: bool
+) -> Verdict:
+    """Nothing is random here, so count the model errors at which ILC is the nearer."""
+    behind = [f"{x:.3g}" for x, (naive, ilc) in zip(settings, gaps, strict=True) if not ilc < naive]
+    evidence = f"at {len(gaps) - len(behind)} of {len(gaps)}"
+    if behind:
+        evidence += f", but not at {symbol} = {', '.join(behind)}"
+    claim = f"ilc is nearer the optimum than naive at every model error, on the {name}"
+    return Verdict(claim, not behind, evidence, published=published)
 
 
 def _rows(label: str, settings: Sequence[float], gaps: Sequence[Gaps]) -> list[Row]:

@@ -1,5 +1,6 @@
 """Iterative LQR. With gradients from a model and rollouts on the real system, it is ILC."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +22,13 @@ class Rollout:
     cost: float
 
 
-def at_rest(system: System) -> Rollout:
-    """Run `system` under the control that costs nothing."""
+def held(system: System, offset: float = 0.0) -> Rollout:
+    """Run `system` under a constant control: `offset` from the one that costs nothing."""
+    control = system.rest_control + offset
     states = [system.start]
     for _ in range(system.horizon - 1):
-        states.append(system.step(states[-1], system.rest_control))
-    return _priced(system, np.array(states), np.tile(system.rest_control, (system.horizon, 1)))
+        states.append(system.step(states[-1], control))
+    return _priced(system, np.array(states), np.tile(control, (system.horizon, 1)))
 
 
 def improve(
@@ -47,18 +49,27 @@ def improve(
     return best, costs
 
 
-def naive(model: System, world: System, iterations: int, first_step: float = 1.0) -> Rollout:
+def optimise(
+    model: System, world: System, iterations: int, first_step: float, offsets: Sequence[float]
+) -> Rollout:
+    """Return the best that `improve` reaches on `world`, from each of the constant `offsets`."""
+    found = (improve(model, world, held(world, each), iterations, first_step) for each in offsets)
+    return min((best for best, _ in found), key=lambda rollout: rollout.cost)
+
+
+def naive(
+    model: System, world: System, iterations: int, first_step: float, offsets: Sequence[float]
+) -> Rollout:
     """Optimise in `model`, then run the result on `world` with its feedback gains."""
-    planned, _ = improve(model, model, at_rest(model), iterations, first_step)
+    planned = optimise(model, model, iterations, first_step, offsets)
     return _follow(world, planned, _update(model, planned), step=0.0)
 
 
-def rollout_costs(model: System, world: System, iterations: int, rollouts: int) -> Array:
-    """Return the cost of each real rollout of ILC, which starts from the naive controller.
+def rollout_costs(model: System, world: System, first: Rollout, rollouts: int) -> Array:
+    """Return the cost of each real rollout of ILC, of which `first` is the first.
 
     Rejected steps count. Once no step improves, the best rollout is repeated.
     """
-    first = naive(model, world, iterations)
     best, costs = improve(model, world, first, rollouts)
     return np.array([first.cost, *costs, *[best.cost] * rollouts])[:rollouts]
 
@@ -82,7 +93,8 @@ def _update(model: System, about: Rollout) -> Update:
 
 
 def _follow(world: System, last: Rollout, update: Update, step: float) -> Rollout:
-    states, controls = np.empty_like(last.states), last.controls.copy()
+    states = np.empty_like(last.states)
+    controls = last.controls.copy()
     state = world.start
     with np.errstate(over="ignore", invalid="ignore"):  # a step too long may diverge
         for time in range(world.horizon):

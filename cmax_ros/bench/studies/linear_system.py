@@ -21,7 +21,8 @@ def gains(gradients: tuple[Array, Array], rollouts: tuple[Array, Array]) -> list
     K = (R + B̂ᵀPB)⁻¹ B̂ᵀPA and P ← Q + ÂᵀP(A - BK), with hats on the first system. Where the two
     differ, P is not symmetric.
     """
-    (a_hat, b_hat), (a, b) = gradients, rollouts
+    (a_hat, b_hat) = gradients
+    (a, b) = rollouts
     p: Array = np.eye(2)
     backwards: list[Array] = []
     for _ in range(HORIZON):
@@ -32,7 +33,9 @@ def gains(gradients: tuple[Array, Array], rollouts: tuple[Array, Array]) -> list
 
 
 def true_cost(controller: list[Array]) -> float:
-    x, total = START, 0.0
+    """Return the cost of running the gains of `controller` on the true system."""
+    x = START
+    total = 0.0
     for k in controller:
         u = -k @ x
         total += x @ x + u @ u
@@ -42,6 +45,7 @@ def true_cost(controller: list[Array]) -> float:
 
 def linear_gaps(error: float) -> tuple[float, float]:
     """Return how far above the optimum the naive and the ILC controller's costs are."""
-    truth, wrong = (A, B), model(error)
+    truth = (A, B)
+    wrong = model(error)
     optimum = true_cost(gains(truth, truth))
     return true_cost(gains(wrong, wrong)) - optimum, true_cost(gains(wrong, truth)) - optimum

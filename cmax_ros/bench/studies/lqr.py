@@ -1,6 +1,7 @@
 """A noisy linear system of 100 states and one action, whose policy is learned from costs alone."""
 
 import functools
+import itertools
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from cmax_ros.bench.studies.policy_search import descend, finite_differences, ra
 from cmax_ros.compiled import kernel
 
 STATES = 100
-DECAY, COUPLING = 0.9, 0.01  # the diagonals of A; B is all ones
+DECAY = 0.9  # the diagonal of A; B is all ones
+COUPLING = 0.01  # the diagonals beside it
 STATE_COST = 0.001  # Q; R is 1
 NOISE = 0.1  # deviation added to each state at each step
 DIRECTIONS = 10
@@ -21,7 +23,8 @@ A = DECAY * np.eye(STATES) + COUPLING * (np.eye(STATES, k=1) + np.eye(STATES, k=
 
 def expected_cost(weights: Array | None, horizon: int) -> float:
     """Return the exact cost of the policy u = weights · x, or of the optimal one for None."""
-    to_go, noise_cost = np.zeros((STATES, STATES)), 0.0
+    to_go = np.zeros((STATES, STATES))
+    noise_cost = 0.0
     for _ in range(horizon):
         after = to_go + STATE_COST * np.eye(STATES)
         gain = -after.sum(axis=0) @ A / (1 + after.sum()) if weights is None else weights
@@ -37,9 +40,13 @@ def _best_and_idle_costs(horizon: int) -> tuple[float, float]:
 
 
 def lqr_gap(
-    agent: str, horizon: int, episodes: int, step: float, spread: float, seed: int
+    agent: str, horizon: int, episodes: int, settings: tuple[float, float], seed: int
 ) -> float:
-    """Return the cost above the optimum after `episodes`, as a share of that of doing nothing."""
+    """Return the cost above the optimum after `episodes`, as a share of that of doing nothing.
+
+    `settings` are the step size and the deviation of the exploration noise.
+    """
+    step, spread = settings
     rng = np.random.default_rng(seed)
     normals = rng.standard_normal(NORMALS)
 
@@ -55,14 +62,16 @@ def lqr_gap(
 
     def exact(weights: Array) -> Array:
         """ExAct: perturb one step's action, and use the policy's Jacobian there: the state."""
-        kicks, signs = np.zeros((DIRECTIONS, horizon)), rng.choice([-1.0, 1.0], DIRECTIONS)
+        kicks = np.zeros((DIRECTIONS, horizon))
+        signs = rng.choice([-1.0, 1.0], DIRECTIONS)
         kicks[np.arange(DIRECTIONS), rng.integers(horizon, size=DIRECTIONS)] = spread * signs
         above, below, states = pairs(weights, np.zeros((DIRECTIONS, STATES)), kicks)
         return finite_differences(above, below, signs[:, None] * states)
 
     gradient = random_search(paired_costs, DIRECTIONS, spread, rng) if agent == "ars" else exact
     with np.errstate(over="ignore", invalid="ignore"):  # a step too long makes the loop unstable
-        weights = descend(gradient, STATES, episodes // (2 * DIRECTIONS), step, adam=False)
+        descent = descend(gradient, np.zeros(STATES), step, adam=False)
+        weights = next(itertools.islice(descent, episodes // (2 * DIRECTIONS) - 1, None))
         best, idle = _best_and_idle_costs(horizon)
         return (expected_cost(weights, horizon) - best) / (idle - best)
 
@@ -79,8 +88,10 @@ def run_episodes(
 
     Return each cost, and the state at which the kick came. `starts` and `noises` index `normals`.
     """
-    costs, kicked = np.zeros(len(weights)), np.zeros(weights.shape)
-    x, next_x = np.zeros(STATES + 2), np.zeros(STATES + 2)  # with a zero at each end
+    costs = np.zeros(len(weights))
+    kicked = np.zeros(weights.shape)
+    x = np.zeros(STATES + 2)  # with a zero at each end
+    next_x = np.zeros(STATES + 2)
     for episode in range(len(weights)):
         for i in range(STATES):
             x[i + 1] = normals[starts[episode] + i]
@@ -90,7 +101,8 @@ def run_episodes(
                 u += weights[episode, i] * x[i + 1]
                 if kicks[episode, time] != 0:
                     kicked[episode, i] = x[i + 1]
-            noise, size = normals[noises[episode] + time * STATES :], 0.0
+            noise = normals[noises[episode] + time * STATES :]
+            size = 0.0
             for i in range(STATES):
                 next_x[i + 1] = (
                     DECAY * x[i + 1] + COUPLING * (x[i] + x[i + 2]) + u + NOISE * noise[i]

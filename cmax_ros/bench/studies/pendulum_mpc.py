@@ -1,7 +1,7 @@
 """Raise the pendulum by model predictive control on a learned model, or by ILC on a wrong one."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,9 +16,14 @@ from cmax_ros.bench.studies.systems import Pendulum
 
 Dynamics = Callable[[Array, Array], Array]  # states (2, particles, batch), controls (1, ...)
 
-WORLD, WRONG = Pendulum(), Pendulum(mass=1.1)
-POPULATION, ELITES, ROUNDS, FIRST_ROUNDS = 100, 10, 2, 15  # of the cross-entropy method
-FIRST_SPREAD, SPREAD = 4.0, 0.5  # Nm
+WORLD = Pendulum()
+WRONG = Pendulum(mass=1.1)
+POPULATION = 100  # of the cross-entropy method
+ELITES = 10
+FIRST_ROUNDS = 15  # at the first step of an episode
+FIRST_SPREAD = 4.0  # Nm
+ROUNDS = 2  # at each later step
+SPREAD = 0.5  # Nm
 
 LEARNERS = {  # how to learn, and whether from the wrong model or from nothing
     "gp": (gaussian_process, False),
@@ -27,14 +32,18 @@ LEARNERS = {  # how to learn, and whether from the wrong model or from nothing
     "pets on the model": (probabilistic_ensemble, True),
 }
 GIVEN = {"mpc, true model": WORLD, "mpc, wrong model": WRONG}
-AGENTS = (*GIVEN, "ilc", *LEARNERS)
+SETTINGS = {  # to try for each agent: ILC's first torque, or the setting of a learner's model
+    **dict.fromkeys(GIVEN, (0.0,)),
+    "ilc": (0.0, -6.0, 6.0),
+    **{name: (0.1, 1.0, 3.0) if "gp" in name else (1e-3, 1e-2, 1e-1) for name in LEARNERS},
+}
 
 
-def pendulum_costs(agent: str, episodes: int, seed: int) -> list[float]:
+def pendulum_costs(agent: str, episodes: int, setting: float, seed: int) -> list[float]:
     """Return the true cost of each episode, which has learned from all those before it."""
     rng = np.random.default_rng(seed)
     if agent == "ilc":
-        return ilqr.rollout_costs(WRONG, WORLD, 200, episodes).tolist()
+        return ilqr.rollout_costs(WRONG, WORLD, _naive(setting), episodes).tolist()
     if agent in GIVEN:
         return [_episode(GIVEN[agent].step, rng)[0] for _ in range(episodes)]
     learn, has_model = LEARNERS[agent]
@@ -45,7 +54,8 @@ def pendulum_costs(agent: str, episodes: int, seed: int) -> list[float]:
     for _ in range(episodes):
         if costs:
             states, controls, after = np.split(record, [2, 3])
-            predictor = learn(_features(states, controls), (after - prior(states, controls)).T, rng)
+            changes = (after - prior(states, controls)).T
+            predictor = learn(_features(states, controls), changes, setting, rng)
             dynamics = partial(_corrected, prior, predictor)
         cost, transitions = _episode(dynamics, rng)
         costs.append(cost)
@@ -53,9 +63,16 @@ def pendulum_costs(agent: str, episodes: int, seed: int) -> list[float]:
     return costs
 
 
+@cache
+def _naive(torque: float) -> ilqr.Rollout:
+    return ilqr.naive(WRONG, WORLD, 200, 0.1, [torque])
+
+
 def _episode(dynamics: Dynamics | None, rng: np.random.Generator) -> tuple[float, Array]:
     """Return the cost, and a column (state, control, next state) a step. No model: act randomly."""
-    state, total, transitions = WORLD.start, 0.0, []
+    state = WORLD.start
+    total = 0.0
+    transitions = []
     plan = np.zeros(WORLD.horizon)
     for time in range(WORLD.horizon):
         if dynamics is None:
@@ -63,7 +80,8 @@ def _episode(dynamics: Dynamics | None, rng: np.random.Generator) -> tuple[float
         else:
             effort = (SPREAD, ROUNDS) if time else (FIRST_SPREAD, FIRST_ROUNDS)
             plan = _cross_entropy(dynamics, state, plan, *effort, rng)
-        control, plan = plan[:1], plan[1:]
+        control = plan[:1]
+        plan = plan[1:]
         after = WORLD.step(state, control)
         total += float(WORLD.cost(state, control))
         transitions.append([*state, *control, *after])
@@ -86,12 +104,14 @@ def _cross_entropy(
         noise = rng.standard_normal((POPULATION, len(plan))) + rng.standard_normal((POPULATION, 1))
         plans = np.clip(plan + spreads * noise / 2**0.5, -WORLD.max_torque, WORLD.max_torque)
         plans[0] = plan
-        states, costs = np.tile(state[:, None, None], POPULATION), np.zeros(POPULATION)
+        states = np.tile(state[:, None, None], POPULATION)
+        costs = np.zeros(POPULATION)
         for torques in plans.T[:, None, None]:
             costs += WORLD.cost(states, torques).mean(axis=0)
             states = dynamics(states, np.broadcast_to(torques, (1, *states.shape[1:])))
         elites = plans[np.argsort(costs)[:ELITES]]
-        plan, spreads = elites.mean(axis=0), (spreads + elites.std(axis=0)) / 2
+        plan = elites.mean(axis=0)
+        spreads = (spreads + elites.std(axis=0)) / 2
     return plan
 
 

@@ -1,6 +1,7 @@
 """Model-free search for a linear policy: explore its parameters (ARS), or its actions."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -33,14 +34,14 @@ def finite_differences(above: Array, below: Array, directions: Array) -> Array:
     return (above - below) @ directions / (len(directions) * deviation + 1e-12)
 
 
-def descend(gradient: Gradient, size: int, updates: int, step: float, adam: bool) -> Array:
-    """Return the weights after `updates` steps from zero, plain or by Adam."""
-    weights, mean, square = np.zeros((3, size))
-    for count in range(1, updates + 1):
+def descend(gradient: Gradient, weights: Array, step: float, adam: bool) -> Iterator[Array]:
+    """Yield the weights after each step from `weights`, plain or by Adam, without end."""
+    mean, square = np.zeros((2, len(weights)))
+    for count in itertools.count(1):
         change = gradient(weights)
         if adam:
             mean += 0.1 * (change - mean)
             square += 0.001 * (change**2 - square)
             change = mean / (1 - 0.9**count) / (np.sqrt(square / (1 - 0.999**count)) + 1e-8)
         weights = weights - step * change
-    return weights
+        yield weights

@@ -18,6 +18,7 @@ class System:
     control_weights: ClassVar[Array]
 
     def step(self, state: Array, control: Array) -> Array:
+        """Return the state one period later."""
         raise NotImplementedError
 
     def error(self, state: Array) -> Array:
