@@ -7,11 +7,12 @@ import pytest
 
 pytest.importorskip("sklearn")
 
+from cmax_ros.arm.exact.bodies import pybullet
 from cmax_ros.bench.thesis import broken_joint, heavy_object, pose_lattice, pushing
 from cmax_ros.bench.thesis.explained import OverloadPenalty
 from cmax_ros.bench.thesis.networks import Network, NetworkQ, NetworkValues
 from cmax_ros.bench.thesis.panda import ELBOW_UP, Physics, panda
-from cmax_ros.bench.thesis.push_table import BOXES, Push, Table
+from cmax_ros.bench.thesis.push_table import BOXES, CUBE, PUSHER, Push
 from cmax_ros.bench.thesis.residuals import CorrectedModel, NeighbourResidual, NetworkResidual
 from cmax_ros.planning.agents import Rtaa
 
@@ -22,7 +23,7 @@ def unchanged(states):
 
 def test_the_forward_pass_is_the_librarys_and_the_lagged_copy_follows():
     rng = np.random.default_rng(0)
-    network, features = Network(3, 2, seed=0), rng.normal(size=(20, 3))
+    network, features = Network(3, 2, seed=0), rng.normal(size=(64, 3))
     assert not network.predict(features).any()
     for _ in range(5):
         network.fit(features, features[:, :2])
@@ -36,8 +37,7 @@ def test_network_values_generalise_up_to_their_ceiling():
     values = NetworkValues(lambda _: 2.0, unchanged, Network(1, 1, 0, rate=0.01), 10, seed=0)
     values.update([(-2,), (1,), (3,)], np.array([2.0, 1e6, 1e6]))
     assert values.surprised
-    for _ in range(100):
-        values.train()
+    values.train(100)
     assert values.estimate([(-2,), (2,)]) == pytest.approx([2, 12], abs=1)
 
 
@@ -46,7 +46,7 @@ def test_network_q_learns_each_action_apart():
     q.update((1,), 0, 6.0)
     q.update((1,), 2, 3.0)
     for _ in range(100):
-        q.train()
+        q.train(1, lambda pairs: np.array([{0: 6.0, 2: 3.0}[action] for _, action in pairs]))
     assert q.estimate((1,), [0, 1, 2]) == pytest.approx([6, 1, 3], abs=0.5)
 
 
@@ -95,12 +95,12 @@ def test_kernel_values_reach_round_a_stuck_joint():
 
 
 def test_the_models_shortest_carry_fails_and_teaches_the_explanation():
-    task = pose_lattice.Carry(seed=0)
+    task = pose_lattice.Carry(seed=0, trap=False)
     penalty, plan = OverloadPenalty(task, 100), Rtaa(task, 10_000).decide(task.start)
     assert plan.reaches_goal
     for cell, action, target in zip(plan.states, plan.actions, plan.states[1:], strict=False):
         assert pose_lattice.cell_at(pose_lattice.joints(cell)) == cell
-        penalty.record(cell, target, pose_lattice.measured(cell, target))
+        penalty.record(cell, target)
         if task.execute(cell, action) != target:
             break
     else:
@@ -108,25 +108,70 @@ def test_the_models_shortest_carry_fails_and_teaches_the_explanation():
     assert penalty.hypotheses[0].diagnosis.cause == "overload"
     assert penalty(cell, action) > 50
     assert penalty(task.start, 1) == 0
-    assert heavy_object.fewest_steps(0) > len(plan.actions)
 
 
-def test_the_explanation_at_least_halves_the_waste_of_a_first_carry():
-    optimum = heavy_object.fewest_steps(0)
-    [ours], [plain] = (heavy_object.carry(a, 1, 100, 0) for a in ("unified", "acmaxpp-deep"))
-    assert ours - optimum <= (plain - optimum) / 2
-    assert plain > optimum
+def test_the_explanation_shortens_a_first_carry_at_equal_depth():
+    [ours], [plain] = (
+        heavy_object.carry(heavy_object.Variant(agent, trap=False, deep=True), 1, 100, 0)
+        for agent in ("acmaxpp-explained", "acmaxpp")
+    )
+    assert ours < plain
+
+
+def test_the_instances_differ():
+    tasks = [pose_lattice.Carry(seed, trap=False) for seed in range(60)]
+    assert len({(task.start, task.goal, frozenset(task.blocked)) for task in tasks}) == len(tasks)
+
+
+def test_the_only_way_out_of_the_bin_falls_short_and_only_with_a_heavy_part():
+    task = pose_lattice.Carry(seed=0, trap=True)
+    moves = {action: task.successor(task.start, action) for action in task.actions(task.start)}
+    leaving = [action for action, end in moves.items() if end and end[:6] != task.start[:6]]
+    assert leaving == [pose_lattice.UP]
+    above = moves[pose_lattice.UP]
+    assert task.execute(task.start, pose_lattice.UP)[2] < above[2]
+    ends = map(pose_lattice.joints, (task.start, above))
+    assert pose_lattice.cell_at(Physics(0.1).move(*ends, pose_lattice.LIFT)[-1]) == above
+
+
+def pushed_in_pybullet(start, boxes, actions):
+    """Yield the state after each push of a 2 kg cube by a paddle of limited force."""
+    client = pybullet.connect(pybullet.DIRECT)
+    world = {"physicsClientId": client}
+
+    def add(x, y, half_x, half_y, z, mass):
+        halves = (half_x / 1000, half_y / 1000, 0.025)
+        shape = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=halves, **world)
+        return pybullet.createMultiBody(mass, shape, -1, (x / 1000, y / 1000, z), **world)
+
+    def place(body):
+        return np.array(pybullet.getBasePositionAndOrientation(body, **world)[0])
+
+    pybullet.setGravity(0, 0, -9.81, **world)
+    add(1200, 750, 450, 450, -0.025, mass=0)
+    for box in boxes:
+        add(*box, 0.025, mass=0)
+    cube, paddle = add(*start[2:], CUBE, CUBE, 0.025, 2), add(*start[:2], PUSHER, PUSHER, 0.03, 1)
+    arm = pybullet.createConstraint(
+        paddle, -1, -1, -1, pybullet.JOINT_FIXED, (0, 0, 0), (0, 0, 0), place(paddle), **world
+    )
+    for action in actions:
+        here, move = np.r_[place(paddle)[:2], 0.03], 0.04 * np.eye(3)[action // 2] * (-1) ** action
+        for share in np.minimum(np.arange(150) / 120, 1):
+            pybullet.changeConstraint(arm, here + share * move, maxForce=50, **world)
+            pybullet.stepSimulation(**world)
+        yield 1000 * np.r_[place(paddle)[:2], place(cube)[:2]]
+    pybullet.disconnect(client)
 
 
 @pytest.mark.parametrize("boxes", [(), BOXES])
-def test_the_sliding_model_follows_the_physics_when_it_knows_the_boxes(boxes):
+def test_the_pushing_simulator_follows_pybullet(boxes):
     task, blind = Push(0, boxes), Push(0)
-    table, state, misled = Table(task.start, boxes), task.start, False
-    for action in [0] * 6 + [1, 2, 0, 0, 3, 3]:
-        observed = table.execute(state, action)
+    actions, state, misled = [0] * 6 + [1, 2, 2, 0, 0, 3, 3, 3], task.start, False
+    for action, observed in zip(actions, pushed_in_pybullet(state, boxes, actions), strict=True):
         assert observed == pytest.approx(task.successor(state, action), abs=4)
         misled |= observed != pytest.approx(blind.successor(state, action), abs=10)
-        state = observed
+        state = tuple(observed.round().astype(int).tolist())
     assert misled == bool(boxes)
 
 

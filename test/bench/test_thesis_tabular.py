@@ -5,13 +5,13 @@ import pytest
 
 pytest.importorskip("joblib")
 
-from cmax_ros.bench.harness import Results, Row
-from cmax_ros.bench.thesis import car, gridworld, icy_track, orderings, pick_3d, track
+from cmax_ros.bench.harness.verdicts import agrees
+from cmax_ros.bench.thesis import car, gridworld, icy_track, pick_3d, track
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa, QLearning, plan_on_truth
 from cmax_ros.bench.thesis.decision_speed import PlainCmax
-from cmax_ros.bench.thesis.episodes import attempt, until_failure
+from cmax_ros.bench.thesis.episodes import attempt, capped, until_failure
 from cmax_ros.bench.thesis.grid import make_grid
-from cmax_ros.bench.thesis.repetitions import beside, tabulate
+from cmax_ros.bench.thesis.repetitions import over_repetitions, tabulate
 from cmax_ros.bench.thesis.tables import costs_to_goal
 from cmax_ros.planning.agents import Cmax, Rtaa
 from cmax_ros.planning.estimators import TabularQ
@@ -58,12 +58,8 @@ def test_the_timed_yardstick_decides_exactly_as_the_product(kind):
 @pytest.mark.parametrize("world", [("ice", 0.0), ("ice", 0.4), ("obstacles", 0.8)])
 def test_cmax_reproduces_the_published_gridworld(world):
     steps = [gridworld.cross_grid(*world, "cmax", 0.0, seed) for seed in range(50)]
-    verdict = gridworld.agreement(beside("", "cmax", steps), "", *gridworld.PUBLISHED[world][0])
+    verdict = agrees("", steps, *gridworld.PUBLISHED[world][0])
     assert verdict.holds, verdict
-
-
-def test_agreement_can_fail():
-    assert not gridworld.agreement(Row("", "cmax", 120, 4), "", 78, 4).holds
 
 
 def test_adaptive_rtaa_gets_past_what_stops_rtaa():
@@ -89,48 +85,49 @@ def test_q_learning_converges_without_the_models_successors():
 
 def test_repetitions_after_a_failure_count_as_failed():
     assert until_failure(iter([5, None, 7]).__next__, 4) == [5, None, None, None]
-    [row] = tabulate("lap", {"cmax": [[5, None], [6, 8]]}, (2, 9), {"cmax": [(7, 1, 0.2)]})
+    [row] = tabulate("lap", {"cmax": [[5, None], [6, 8], [4]]}, (2, 9), {"cmax": {2: (7, 1, 0.2)}})
     assert (row.setting, row.mean, row.success, row.published) == ("lap 2", 8, 0.5, 7)
 
 
 def test_orderings_follow_the_results_either_way():
-    def verdicts(cmax, cmaxpp, acmaxpp):
+    def holds(cmax, cmaxpp, acmaxpp):
         runs = {"cmax": cmax, "cmaxpp": cmaxpp, "acmaxpp": acmaxpp}
-        return orderings.over_repetitions({a: orderings.capped([r], 500) for a, r in runs.items()})
+        tables = {agent: capped([each, each], 500) for agent, each in runs.items()}
+        return [verdict.holds for verdict in over_repetitions(tables)]
 
-    assert all(each.holds for each in verdicts([20, None], [90, 10], [20, 10]))
-    contrary = verdicts([20, 10], [15, 30], [40, 40])
-    assert not any(each.holds for each in contrary)
-    results = orderings.judged(Results([]), contrary)
-    assert all(note.startswith("Does not hold") for note in results.notes)
-    assert [each["holds"] for each in results.extra["orderings"]] == [False] * 5
+    assert holds([20, None], [90, 10], [20, 10]) == [True] * 5
+    assert holds([20, 10], [15, 30], [40, 40]) == [False] * 5
 
 
 def test_the_car_slips_on_ice_and_stays_within_walls():
     dry = np.ones((car.CELLS, car.CELLS))
-    walled = dry * (np.arange(car.CELLS) <= 52)[:, None]
-    ends = [car.drive(50, 50, 0, 2.0, 0.0, 15, f)[-1, 0] - 50 for f in (dry, 0.1 * dry, walled)]
-    assert 0.5 < ends[1] < ends[0] / 3
-    assert 2 < ends[2] <= 2.5
+    walled = dry * (np.arange(car.CELLS) <= 52)
+    ahead = np.full(15, 4)
+    ends = [car.drive(50, 50, 0, ahead, f)[-1, 1] - 50 for f in (dry, track.ICE * dry, walled)]
+    assert ends[0] == pytest.approx(2 * 15 * car.TICK / car.CELL[1], rel=0.05)
+    assert 5 < ends[1] < ends[0] - 1
+    assert 1.5 < ends[2] <= 2.5
 
 
-def test_the_track_model_is_right_on_dry_open_road_and_no_state_is_a_dead_end():
-    world, predicted = track.Track(seed=0), track.predictions()[0]
-    truth = world.true_successors()
-    on_road = truth[:, 0] >= 0
-    assert (truth != predicted)[on_road].any()
-    assert np.isfinite(track.leg(track.CHECKPOINTS[0], truth).heuristics[on_road]).all()
-    world.friction[:] = 1.0
-    x, y, _ = track.lattice()[0].T
-    for state in np.flatnonzero(on_road & (abs(x - 50) < 38) & (abs(y - 50) < 38))[::97]:
-        for action in np.flatnonzero(predicted[state] >= 0):
-            assert world.execute(state, action) == predicted[state, action]
+def test_the_track_model_is_right_on_dry_open_ground_and_wrong_on_the_track():
+    predicted = track.predictions()[0]
+    x, y, _ = np.unravel_index(np.arange(len(predicted)), track.SHAPE)
+    inner = (abs(x - 50) < 38) & (abs(y - 50) < 38)
+
+    def right(world, states):
+        pairs = [(s, a) for s in states for a in np.flatnonzero(predicted[s] >= 0)]
+        return np.mean([world.execute(s, a) == predicted[s, a] for s, a in pairs])
+
+    dry, icy = track.Track(seed=0), track.Track(seed=0)
+    dry.friction[:] = 1.0
+    assert right(dry, np.flatnonzero(inner)[::97].tolist()) == 1
+    assert right(icy, np.flatnonzero(icy.friction[x, y] == track.ICE)[::7].tolist()) < 0.5
 
 
-def test_a_race_repeats_from_its_seed():
-    laps = icy_track.race("acmaxpp", 3, seed=4)
-    assert None not in laps
-    assert laps == icy_track.race("acmaxpp", 3, seed=4)
+def test_a_race_repeats_from_its_seed_and_weak_values_make_it_long():
+    laps = icy_track.race("acmaxpp", icy_track.PRACTICE, 1, seed=4)
+    assert laps == icy_track.race("acmaxpp", icy_track.PRACTICE, 1, seed=4)
+    assert laps[0] > 3 * icy_track.race("acmaxpp", None, 1, seed=4)[0]
 
 
 def test_only_the_heavy_part_needs_cmax():

@@ -1,6 +1,7 @@
 """Agents and baselines for spaces too large for tables, trained as they act."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -9,7 +10,7 @@ import numpy as np
 
 from cmax_ros.arrays import Array
 from cmax_ros.bench.thesis.baselines import QLearning
-from cmax_ros.bench.thesis.episodes import Learner
+from cmax_ros.bench.thesis.episodes import OnlineAgent
 from cmax_ros.bench.thesis.networks import Network, NetworkQ, NetworkValues, Replay
 from cmax_ros.bench.thesis.residuals import (
     CorrectedModel,
@@ -17,12 +18,19 @@ from cmax_ros.bench.thesis.residuals import (
     NetworkResidual,
     Residual,
 )
-from cmax_ros.planning.agents import AdaptiveCmaxPP, Agent, Cmax, CmaxPP, Rtaa
+from cmax_ros.planning.agents import AdaptiveCmaxPP, Agent, Cmax, CmaxPP, NoRouteError, Rtaa
 from cmax_ros.planning.incorrect import Spheres
 from cmax_ros.planning.model import Action, Model, State
 
+AGENT_TYPES: dict[str, type[Agent]] = {
+    "rtaa": Rtaa,
+    "cmax": Cmax,
+    "cmaxpp": CmaxPP,
+    "acmaxpp": AdaptiveCmaxPP,
+}
 
-class Task(Model, Protocol):
+
+class FeaturedModel(Model, Protocol):
     """A model whose states are tuples of whole numbers, and whose actions count from 0."""
 
     start: State
@@ -35,7 +43,7 @@ class Task(Model, Protocol):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     """An experiment's parameters. Distances are in the units of its states."""
 
     expansions: int
@@ -53,34 +61,63 @@ class Recipe:
     neighbours: float  # the radius of the nearest-neighbour residual
     residual_layers: tuple[int, ...]
     move: float  # the length of an action
+    give_up: float = math.inf  # the value of a best route at which an agent counts as cornered
 
 
 class Rehearsing:
-    """An agent that, after a surprise, searches ahead and from earlier states, and then trains."""
+    """An agent that, after a surprise, searches ahead and from earlier states, and then trains.
+
+    `networks` are all that it has, and `values` is the one among them that estimates V.
+    """
 
     def __init__(
-        self, agent: Agent, networks: Sequence[NetworkValues | NetworkQ], recipe: Recipe
+        self,
+        agent: Agent,
+        values: NetworkValues,
+        networks: Sequence[NetworkValues | NetworkQ],
+        parameters: Hyperparameters,
     ) -> None:
-        self.agent, self.networks, self.recipe = agent, networks, recipe
-        self.act, self.finish_repetition = agent.act, agent.finish_repetition
+        self.agent = agent
+        self.values = values
+        self.networks = networks
+        self.parameters = parameters
+        self.finish_repetition = agent.finish_repetition
         self._visited: Replay[State] = Replay(seed=0)
+        self._observed: dict[tuple[State, int], State] = {}
+
+    def act(self, state: State) -> Action:
+        """Return the next action. Raises NoRouteError if there is none, or on giving up."""
+        decision = self.agent.decide(state)
+        if decision is None or decision.value >= self.parameters.give_up:
+            raise NoRouteError(f"cornered at {state!r}")
+        return decision.action
 
     def observe(self, state: State, action: Action, observed: State) -> None:
+        """Learn from a transition."""
         incorrect = self.agent.observe(state, action, observed)
         self._visited.items.append(state)
+        self._observed[state, action] = observed
         if not (incorrect or any(network.surprised for network in self.networks)):
             return
-        for earlier in dict.fromkeys([state, *self._visited.sample(self.recipe.replays)]):
+        for earlier in dict.fromkeys([state, *self._visited.sample(self.parameters.replays)]):
             self.agent.decide(earlier)
-        for _ in range(self.recipe.rollout):
+        for _ in range(self.parameters.rollout):
             decision = self.agent.decide(observed)
             if decision is None or decision.reaches_goal:
                 break
             observed = decision.states[-1]
         for network in self.networks:
-            for _ in range(self.recipe.updates * network.surprised):
-                network.train()
+            if isinstance(network, NetworkQ):  # its targets move whenever V does
+                network.train(self.parameters.updates, self._q_targets)
+            elif network.surprised:
+                network.train(self.parameters.updates)
             network.surprised = False
+
+    def _q_targets(self, pairs: list[tuple[State, int]]) -> Array:
+        model = self.agent.model
+        after = [self._observed[pair] for pair in pairs]
+        values = self.values.estimate(after) * [not model.is_goal(state) for state in after]
+        return values + [model.cost(*pair) for pair in pairs]
 
 
 class ModelLearning(Rtaa):
@@ -99,18 +136,19 @@ class DeepQLearning(QLearning):
 
     q: NetworkQ
 
-    def __init__(self, task: Task, q: NetworkQ, recipe: Recipe, seed: int) -> None:
-        super().__init__(task, q, recipe.epsilon, seed)
-        self.recipe = recipe
+    def __init__(
+        self, task: FeaturedModel, q: NetworkQ, parameters: Hyperparameters, seed: int
+    ) -> None:
+        super().__init__(task, q, parameters.epsilon, seed)
+        self.parameters = parameters
         self._observed: dict[tuple[State, int], State] = {}
         self._initial = functools.cache(lambda s: [q.initial(s, a) for a in task.actions(s)])
 
     def observe(self, state: State, action: Action, observed: State) -> None:
         super().observe(state, action, observed)
         self._observed[state, action] = observed
-        for _ in range(self.recipe.updates):
-            self.q.train(self._targets)
-        self.q.network.average(self.recipe.averaging)
+        self.q.train(self.parameters.updates, self._targets)
+        self.q.network.average(self.parameters.averaging)
 
     def _targets(self, pairs: list[tuple[State, int]]) -> Array:
         after = [self._observed[pair] for pair in pairs]
@@ -121,71 +159,80 @@ class DeepQLearning(QLearning):
         return values + [self.task.cost(*pair) for pair in pairs]
 
 
-class Workshop:
-    """Builds one trial's learner from a recipe, with networks drawn from `seed`."""
+class LearnerFactory:
+    """Builds one trial's learner from `parameters`, with networks drawn from `seed`."""
 
-    def __init__(self, task: Task, recipe: Recipe, seed: int) -> None:
-        self.task, self.recipe, self.seed = task, recipe, seed
+    def __init__(self, task: FeaturedModel, parameters: Hyperparameters, seed: int) -> None:
+        self.task = task
+        self.parameters = parameters
+        self.seed = seed
         self._inputs = task.features(np.array([task.start])).shape[1]
         self._actions = len(list(task.actions(task.start)))
         self._networks: list[NetworkValues | NetworkQ] = []
 
-    def learner(self, name: str) -> Learner:
+    def learner(self, name: str) -> OnlineAgent:
         """Return cmax, cmaxpp, acmaxpp, qlearning, knn, nn, or rtaa, which learns only values."""
         if name == "qlearning":
-            return DeepQLearning(self.task, self._q(), self.recipe, self.seed)
+            return DeepQLearning(self.task, self._q(), self.parameters, self.seed)
         if name in ("knn", "nn"):
             model = CorrectedModel(self.task, self._residual(name), self.task.is_valid)
             return self.rehearsing(ModelLearning, model)
-        if name == "acmaxpp":
-            return self.rehearsing(AdaptiveCmaxPP, self.task)
-        return self.rehearsing({"cmax": Cmax, "cmaxpp": CmaxPP, "rtaa": Rtaa}[name], self.task)
+        return self.rehearsing(AGENT_TYPES[name], self.task)
 
     def rehearsing(self, kind: type[Agent], model: Model, **options: Any) -> Rehearsing:
         """Return an agent of `kind` with the networks that it needs."""
-        recipe = self.recipe
+        parameters = self.parameters
         if issubclass(kind, AdaptiveCmaxPP):
             options["cautious_values"] = self._values()
         if issubclass(kind, CmaxPP | AdaptiveCmaxPP):
             options["q"] = self._q()
         if not kind.trusts_model:
-            options["incorrect"] = Spheres(recipe.delta, recipe.xi, norm=recipe.norm)
+            options["incorrect"] = Spheres(parameters.delta, parameters.xi, norm=parameters.norm)
         values = self._values()
         agent = kind(
-            model, recipe.expansions, incorrect_cost=recipe.penalty, values=values, **options
+            model,
+            parameters.expansions,
+            incorrect_cost=parameters.penalty,
+            values=values,
+            **options,
         )
-        return Rehearsing(agent, self._networks, recipe)
+        return Rehearsing(agent, values, self._networks, parameters)
 
     def _values(self) -> NetworkValues:
-        task, recipe = self.task, self.recipe
-        network = Network(self._inputs, 1, self.seed, rate=recipe.rate)
-        values = NetworkValues(task.heuristic, task.features, network, recipe.ceiling, self.seed)
+        task = self.task
+        parameters = self.parameters
+        network = Network(self._inputs, 1, self.seed, rate=parameters.rate)
+        values = NetworkValues(
+            task.heuristic, task.features, network, parameters.ceiling, self.seed
+        )
         self._networks.append(values)
         return values
 
     def _q(self) -> NetworkQ:
-        task, recipe = self.task, self.recipe
+        task = self.task
+        parameters = self.parameters
 
         @functools.cache
         def lookahead(state: State, action: int) -> float:
             successor = task.successor(state, action)
             if successor is None:
-                return recipe.penalty
+                return parameters.penalty
             rest = 0.0 if task.is_goal(successor) else task.heuristic(successor)
             return task.cost(state, action) + rest
 
-        network = Network(self._inputs, self._actions, self.seed, rate=recipe.rate)
-        q = NetworkQ(lookahead, task.features, network, recipe.ceiling, self.seed)
+        network = Network(self._inputs, self._actions, self.seed, rate=parameters.rate)
+        q = NetworkQ(lookahead, task.features, network, parameters.ceiling, self.seed)
         self._networks.append(q)
         return q
 
     def _residual(self, name: str) -> Residual:
-        recipe = self.recipe
+        parameters = self.parameters
         if name == "knn":
-            metric = "cityblock" if recipe.norm == 1 else "euclidean"
-            return NeighbourResidual(self._actions, recipe.neighbours, metric)
-        inputs, outputs = self._inputs + self._actions, len(self.task.start)
-        network = Network(inputs, outputs, self.seed, recipe.residual_layers, recipe.rate)
+            metric = "cityblock" if parameters.norm == 1 else "euclidean"
+            return NeighbourResidual(self._actions, parameters.neighbours, metric)
+        inputs = self._inputs + self._actions
+        outputs = len(self.task.start)
+        network = Network(inputs, outputs, self.seed, parameters.residual_layers, parameters.rate)
         return NetworkResidual(
-            self._actions, self.task.features, network, recipe.move, recipe.updates
+            self._actions, self.task.features, network, parameters.move, parameters.updates
         )

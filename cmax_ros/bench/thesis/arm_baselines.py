@@ -31,8 +31,10 @@ from cmax_ros.planning.estimators import TabularQ
 CheckerFor = Callable[[Part | None], Checker]
 Factory = Callable[[CheckerFor, Robot, TaskSettings], Router]
 
-EXPANSIONS, EPSILON = 1000, 0.1
-RADIUS, UPDATES = 3, 10  # cells, of the neighbour residual; of the network, for each edge
+EXPANSIONS = 1000
+EPSILON = 0.1
+RADIUS = 3  # cells, of the neighbour residual
+UPDATES = 10  # of the network, for each edge
 NO_PROGRESS = 0.5  # an edge predicted to fall short by this share of its length leads nowhere
 TORQUE_MARGIN = 0.9  # of the true limits, which leaves the rest for moving
 KEPT_GOALS = 8
@@ -42,7 +44,8 @@ class LearningRouter(ABC):
     """Keeps an `ArmModel` for each goal and load."""
 
     def __init__(self, checker_for: CheckerFor, robot: Robot, settings: TaskSettings) -> None:
-        self.checker_for, self.seed = checker_for, settings.seed
+        self.checker_for = checker_for
+        self.seed = settings.seed
         self.lattice = Lattice(robot, settings.step)
         self._refused: dict[Part | None, set[Edge]] = defaultdict(set)
         self._models: dict[tuple[bytes, Part | None], ArmModel] = {}
@@ -51,7 +54,8 @@ class LearningRouter(ABC):
         self, start: Joints, goals: JointPath, load: Part | None, cancelled: Callable[[], bool]
     ) -> Route | None:
         """Plan towards any of `goals`; None if the model itself has no route."""
-        checker, model = self.checker_for(load), self._models.pop((key(goals), load), None)
+        checker = self.checker_for(load)
+        model = self._models.pop((key(goals), load), None)
         if model is None or model.checker is not checker:
             model = ArmModel(self.lattice, checker, goals, self._refused[load])
         self._models = dict([*self._models.items(), ((key(goals), load), model)][-KEPT_GOALS:])
@@ -156,8 +160,10 @@ class _Pruned:
     """`model` with only the actions that `keep` returns."""
 
     def __init__(self, model: ArmModel, keep: Callable[[Point, list[Point]], list[Point]]) -> None:
-        self.successor, self.cost = model.successor, model.cost
-        self.is_goal, self.heuristic = model.is_goal, model.heuristic
+        self.successor = model.successor
+        self.cost = model.cost
+        self.is_goal = model.is_goal
+        self.heuristic = model.heuristic
         self.actions = lambda state: keep(state, model.actions(state))
 
 

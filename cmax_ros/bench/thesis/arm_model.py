@@ -26,7 +26,8 @@ def snap(lattice: Lattice, joints: Joints) -> Point:
 
 def move(lattice: Lattice, start: Point, ends: Array) -> Array:
     """Return the cells from `start` to one or more `ends`, the short way round."""
-    period, difference = lattice.axes["period"], ends - np.array(start)
+    period = lattice.axes["period"]
+    difference = ends - np.array(start)
     turn = np.where(np.isfinite(period), period, 0.0)
     return difference - turn * np.rint(difference / period)
 
@@ -42,7 +43,9 @@ class ArmModel:
     def __init__(
         self, lattice: Lattice, checker: Checker, goals: JointPath, refused: set[Edge]
     ) -> None:
-        self.lattice, self.checker, self.refused = lattice, checker, refused
+        self.lattice = lattice
+        self.checker = checker
+        self.refused = refused
         self._tight = checker.replace(clearance=0.0)  # an end may lie within the clearance
         self._goals = {snap(lattice, goal): goal for goal in goals}
         self._goal_points = np.array(list(self._goals))
@@ -74,7 +77,9 @@ class ArmModel:
         return np.abs(move(self.lattice, state, self._goal_points)).sum(axis=1)
 
     def _free_edges(self, state: Point) -> dict[Point, float]:
-        lattice, point, here = self.lattice, np.array(state), self._joints(state)
+        lattice = self.lattice
+        point = np.array(state)
+        here = self._joints(state)
         if on_lattice := bool((point == point.round()).all()):
             cells = _wrapped(lattice, point + unit_moves(len(point)))
             within = (lattice.axes["first"] <= cells) & (cells <= lattice.axes["last"])

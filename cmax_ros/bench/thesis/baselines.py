@@ -36,7 +36,9 @@ class QLearning:
     """ε-greedy Q-learning. It takes actions, costs and the goal from `task`, and no predictions."""
 
     def __init__(self, task: Model, q: QValues, epsilon: float, seed: int) -> None:
-        self.task, self.q, self.epsilon = task, q, epsilon
+        self.task = task
+        self.q = q
+        self.epsilon = epsilon
         self.random = random.Random(seed)
 
     def act(self, state: State) -> Action:

@@ -8,9 +8,9 @@ import numpy as np
 
 from cmax_ros.arrays import Array
 from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.verdicts import judged, lower
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa
-from cmax_ros.bench.thesis.episodes import Learner, SearchingAgain, Steps, attempt
-from cmax_ros.bench.thesis.orderings import capped, fewer, judged
+from cmax_ros.bench.thesis.episodes import OnlineAgent, SearchingAgain, Steps, attempt, capped
 from cmax_ros.bench.thesis.panda import Physics, panda
 from cmax_ros.bench.thesis.repetitions import UNPUBLISHED, beside
 from cmax_ros.bench.thesis.tables import unit_moves
@@ -22,6 +22,8 @@ Cell = tuple[int, ...]
 
 
 class Setup(NamedTuple):
+    """The lattice and the search of one experiment."""
+
     cells: int  # for each joint
     delta: int
     expansions: int
@@ -29,10 +31,13 @@ class Setup(NamedTuple):
     limit: int
 
 
-COMPARISON, SWEEP = Setup(20, 10, 10, 0.1, 300), Setup(15, 3, 5, 0.2, 100)
+COMPARISON = Setup(20, 10, 10, 0.1, 300)
+SWEEP = Setup(15, 3, 5, 0.2, 100)
 QUICK_LIMIT = 30
-STUCK, PENALTY = 1, 1e6
-GAMMA, GAMMAS = 0.1, (0.01, 0.1, 1.0, 10.0, 100.0)  # the length scale is 1/√(2γ) cells
+STUCK = 1
+PENALTY = 1e6
+GAMMA = 0.1  # the length scale is 1/√(2γ) cells
+GAMMAS = (0.01, 0.1, 1.0, 10.0, 100.0)
 REMEMBERED = 200  # states that the kernel regression keeps
 LEAST_STEPS = 10  # that a healthy arm needs
 MOVES = unit_moves(7)
@@ -44,13 +49,15 @@ class Reach:
     """The model: every joint moves. A step costs the metres left, floored to centimetres."""
 
     def __init__(self, setup: Setup, goal: Cell) -> None:
-        self.setup, robot = setup, panda()
+        self.setup = setup
+        robot = panda()
         self.side = (robot.upper - robot.lower) / setup.cells
         self.target = robot.tool_pose(self.joints(np.array(goal)))[:3, 3]
         self._distances: dict[Cell, float] = {}
         self.neighbours = functools.cache(self._neighbours)
 
     def joints(self, cells: Array) -> Array:
+        """Return the joint angles at the centre of each cell, in rad."""
         return panda().lower + (cells + 0.5) * self.side
 
     def distance(self, cell: Cell) -> float:
@@ -94,7 +101,8 @@ def make_reach(setup: Setup, seed: int) -> tuple[Reach, Cell]:
     while True:
         start, goal = rng.integers(setup.cells, size=(2, 7))
         goal[STUCK] = start[STUCK]
-        task, path = Reach(setup, tuple(goal.tolist())), [tuple(start.tolist())]
+        task = Reach(setup, tuple(goal.tolist()))
+        path = [tuple(start.tolist())]
         while not task.is_goal(path[-1]) and path[-1] not in path[:-1]:
             path.append(min(task.neighbours(path[-1]), key=task.distance))
         uses_joint = len({cell[STUCK] for cell in path}) > 1
@@ -108,7 +116,7 @@ def _physics() -> Physics:
 
 
 def reach(setup: Setup, agent: str, gamma: float, seed: int) -> Steps:
-    """Run one trial."""
+    """Return the steps that `agent` takes on the task of `seed`; None if it never arrives."""
     task, start = make_reach(setup, seed)
 
     @functools.cache
@@ -117,7 +125,7 @@ def reach(setup: Setup, agent: str, gamma: float, seed: int) -> Steps:
         reached = (_physics().move(*ends)[-1] - panda().lower) // task.side
         return tuple(reached.clip(0, setup.cells - 1).astype(int).tolist())
 
-    learner: Learner
+    learner: OnlineAgent
     if agent == "adaptive-rtaa":
         learner = SearchingAgain(AdaptiveRtaa(task, setup.expansions))
     else:
@@ -133,19 +141,25 @@ def reach(setup: Setup, agent: str, gamma: float, seed: int) -> Steps:
 
 
 def run(bench: Bench) -> Results:
+    """Compare kernel values with tables, and then kernels of several widths."""
     comparison, sweep = (
         setup._replace(limit=QUICK_LIMIT) if bench.quick else setup for setup in (COMPARISON, SWEEP)
     )
     cases = [(comparison, agent, GAMMA) for agent in AGENTS]
     cases += [(sweep, "cmax", gamma) for gamma in GAMMAS]
-    trials = bench.sweep(reach, cases, bench.seeds(full=10, quick=2))
+    trials = bench.sweep(reach, cases, bench.seeds(full=15, quick=2))
     steps = {agent: trials[comparison, agent, GAMMA] for agent in AGENTS}
     rows = [beside("stuck shoulder", a, steps[a], PUBLISHED.get(a, UNPUBLISHED)) for a in AGENTS]
     swept = [summarise(f"γ = {g:g}", "cmax", trials[sweep, "cmax", g], x=g) for g in GAMMAS]
     panels = [Panel("Steps to the goal", rows), Panel("Kernel width", swept, "γ", log_x=True)]
     table = {agent: capped(each, comparison.limit) for agent, each in steps.items()}
     verdicts = [
-        fewer(f"cmax with kernel values beats {rival}", table["cmax"], table[rival])
+        lower(f"cmax with kernel values beats {rival}", table["cmax"], table[rival])
         for rival in AGENTS[1:]
+    ]
+    widths = {gamma: capped(trials[sweep, "cmax", gamma], sweep.limit) for gamma in GAMMAS}
+    verdicts += [
+        lower(f"γ = {GAMMA:g} beats γ = {gamma:g}", widths[GAMMA], widths[gamma], published=False)
+        for gamma in (GAMMAS[0], GAMMAS[-1])
     ]
     return judged(Results(rows + swept, panels), verdicts)

@@ -13,13 +13,18 @@ class PlainCmax:
     """The yardstick. It reads the model from lists, so that it pays for no NumPy scalars."""
 
     def __init__(self, model: ArrayModel, expansions: int, incorrect_cost: float) -> None:
-        self.successors, self.costs = model.successors.tolist(), model.costs.tolist()
-        self.goals, self.values = model.goals.tolist(), dict(enumerate(model.heuristics.tolist()))
-        self.expansions, self.incorrect_cost = expansions, incorrect_cost
+        self.successors = model.successors.tolist()
+        self.costs = model.costs.tolist()
+        self.goals = model.goals.tolist()
+        self.values = dict(enumerate(model.heuristics.tolist()))
+        self.expansions = expansions
+        self.incorrect_cost = incorrect_cost
 
     def act(self, start: int) -> int:
         """Search from `start`, update the values, and return the first action."""
-        values, g, pushed = self.values, {start: 0.0}, 0
+        values = self.values
+        g = {start: 0.0}
+        pushed = 0
         closed: set[int] = set()
         heap = [(values[start], values[start], pushed, start, -1)]
         while True:
@@ -32,7 +37,9 @@ class PlainCmax:
             for action, child in enumerate(self.successors[state]):
                 cost = g[state] + self.costs[state][action]
                 if child not in closed and (child not in g or cost < g[child]):
-                    g[child], pushed, value = cost, pushed + 1, values[child]
+                    g[child] = cost
+                    pushed = pushed + 1
+                    value = values[child]
                     entry = cost + value, value, pushed, child, action if first < 0 else first
                     heapq.heappush(heap, entry)
         for state in closed:

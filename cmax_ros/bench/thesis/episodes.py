@@ -1,8 +1,11 @@
 """The loop that every experiment runs its agents in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
+import numpy as np
+
+from cmax_ros.arrays import Array
 from cmax_ros.planning.agents import Agent, NoRouteError
 from cmax_ros.planning.model import Action, State
 
@@ -10,7 +13,7 @@ Execute = Callable[[State, Action], State]
 Steps = int | None  # None if the goal was not reached
 
 
-class Learner(Protocol):
+class OnlineAgent(Protocol):
     """A planning agent or a baseline."""
 
     def act(self, state: State, /) -> Action: ...
@@ -41,7 +44,11 @@ class SearchingAgain:
 
 
 def attempt(
-    learner: Learner, state: State, execute: Execute, is_goal: Callable[[State], bool], limit: int
+    learner: OnlineAgent,
+    state: State,
+    execute: Execute,
+    is_goal: Callable[[State], bool],
+    limit: int,
 ) -> tuple[Steps, State]:
     """Act until the goal or the step limit. Return the steps taken, and where they ended."""
     steps = 0
@@ -50,7 +57,8 @@ def attempt(
             action = learner.act(state)
             observed = execute(state, action)
             learner.observe(state, action, observed)
-            state, steps = observed, steps + 1
+            state = observed
+            steps += 1
     except NoRouteError:
         return None, state
     learner.finish_repetition()
@@ -63,3 +71,8 @@ def until_failure(repetition: Callable[[], Steps], count: int) -> list[Steps]:
     while len(steps) < count and None not in steps:
         steps.append(repetition())
     return steps + [None] * (count - len(steps))
+
+
+def capped(steps: Sequence[Steps] | Sequence[Sequence[Steps]], limit: int) -> Array:
+    """Return `steps` as an array, with `limit` for each failure."""
+    return np.nan_to_num(np.array(steps, dtype=float), nan=limit)

@@ -1,4 +1,4 @@
-"""`unified` on the pose lattice: A-CMAX++ whose cautious branch avoids predicted overloads."""
+"""A penalty for A-CMAX++'s cautious branch on the pose lattice: the product's overload risk."""
 
 import numpy as np
 
@@ -6,13 +6,14 @@ from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.overload import Overload
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Miss, Samples, Transition
-from cmax_ros.arrays import JointPath
+from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.bench.thesis.panda import TICK, commands, panda
-from cmax_ros.bench.thesis.pose_lattice import Carry, Cell, joints
+from cmax_ros.bench.thesis.pose_lattice import Carry, Cell, joints, measured
 from cmax_ros.planning.explanation import explain
 
 DECLARED = Part(size=(0.05, 0.05, 0.15), mass=0.1)
-ONSET, XI = 0.01, 0.05  # rad of error at which a miss begins, and at which it is one
+ONSET = 0.01  # rad of error at which a miss begins
+XI = 0.05  # and at which it is one
 LIKELY = 0.2  # the least risk that is worth a penalty
 
 
@@ -23,7 +24,8 @@ class OverloadPenalty:
     """
 
     def __init__(self, task: Carry, price: float) -> None:
-        self.task, self.price = task, price
+        self.task = task
+        self.price = price
         self.hypotheses: list[Hypothesis] = []
         self._attempts: dict[tuple[Cell, Cell], Transition] = {}
         self._risks: dict[Cell, float] = {}
@@ -33,12 +35,15 @@ class OverloadPenalty:
         risk = 0.0 if target is None else self._risk(target)
         return self.price * risk if risk > LIKELY else 0.0
 
-    def record(self, cell: Cell, target: Cell, measured: JointPath) -> bool:
+    def record(self, cell: Cell, target: Cell) -> bool:
         """Take in the joints that were measured on a move. Return whether any price changed."""
         if (cell, target) in self._attempts:
             return False
         start, end = np.array([joints(cell), joints(target)])
-        transition = self._attempts[cell, target] = as_transition(start, end, measured)
+        ticks = self.task.ticks(cell, target)
+        commanded = commands(start, end, ticks)
+        transition = as_transition(start, commanded, measured(cell, target, ticks))
+        self._attempts[cell, target] = transition
         if not transition.miss and self._risk(target) <= LIKELY:
             return False  # as expected
         failures = [each for each in self._attempts.values() if each.miss]
@@ -54,13 +59,13 @@ class OverloadPenalty:
         return self._risks[cell]
 
 
-def as_transition(start: JointPath, end: JointPath, measured: JointPath) -> Transition:
+def as_transition(start: Joints, commanded: JointPath, measured: JointPath) -> Transition:
     """Describe a move as the executor would, which stops watching at the first error past ξ."""
-    commanded = commands(start, end)
     velocities = np.gradient(commanded, TICK, axis=0)
     accelerations = np.gradient(velocities, TICK, axis=0)
     errors = np.abs(measured - commanded).max(axis=1)
-    onset, miss = len(errors), None
+    onset = len(errors)
+    miss = None
     if errors.max() > XI:
         stop = int((errors > XI).argmax())
         onset = int(np.flatnonzero(errors[:stop] <= ONSET).max(initial=0))
@@ -76,4 +81,4 @@ def as_transition(start: JointPath, end: JointPath, measured: JointPath) -> Tran
             effort_jump=None,
         )
     samples = Samples(measured[:onset], velocities[:onset], accelerations[:onset], None)
-    return Transition(start, end, measured[-1], DECLARED, samples, miss)
+    return Transition(start, commanded[-1], measured[-1], DECLARED, samples, miss)

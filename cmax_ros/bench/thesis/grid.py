@@ -22,6 +22,7 @@ class Grid:
     start: int
 
     def execute(self, state: int, action: int) -> int:
+        """Return the state that `action` really leads to."""
         return int(self.truth[state, action])
 
 
@@ -34,12 +35,14 @@ def make_grid(kind: str, share: float, seed: int) -> Grid:
         start, goal = rng.integers(SIZE, size=(2, 2))
     corner = start
     while (corner != goal).any():
-        axis, end = rng.integers(2), corner.copy()
+        axis = rng.integers(2)
+        end = corner.copy()
         end[axis] = rng.integers(corner[axis], goal[axis] + 1)
         special[corner[0] : end[0] + 1, corner[1] : end[1] + 1] = False
         corner = end
 
-    empty, special = grid_successors((SIZE, SIZE), MOVES), special.ravel()
+    empty = grid_successors((SIZE, SIZE), MOVES)
+    special = special.ravel()
     if kind == "ice":
         truth = np.where(special[:, None], empty[:, ON_ICE], empty)
     else:

@@ -1,18 +1,18 @@
 """`cmax bench gridworld`: one attempt on a 100×100 grid with unmodelled ice or obstacles."""
 
-import math
-
 from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness.verdicts import Verdict, agrees, judged, lower
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa, QLearning
 from cmax_ros.bench.thesis.decision_speed import time_decisions
-from cmax_ros.bench.thesis.episodes import Learner, SearchingAgain, Steps, attempt
+from cmax_ros.bench.thesis.episodes import OnlineAgent, SearchingAgain, Steps, attempt, capped
 from cmax_ros.bench.thesis.grid import make_grid
-from cmax_ros.bench.thesis.orderings import Verdict, capped, first_attempt, judged
 from cmax_ros.planning.agents import Cmax, Rtaa
 from cmax_ros.planning.estimators import TabularQ
 from cmax_ros.planning.model import ArrayModel
 
-EXPANSIONS, PENALTY, LIMIT = 5, 1e4, 100_000
+EXPANSIONS = 5
+PENALTY = 1e4
+LIMIT = 100_000  # steps
 EPSILONS = (0.1, 0.3, 0.5)
 WANTED_SPEEDUP = 5
 
@@ -33,7 +33,7 @@ def cross_grid(kind: str, share: float, agent: str, epsilon: float, seed: int) -
     """Run one trial. As in the thesis, the move into the goal is not counted."""
     grid = make_grid(kind, share, seed)
     model = grid.model
-    learner: Learner
+    learner: OnlineAgent
     if agent == "cmax":
         learner = SearchingAgain(Cmax(model, EXPANSIONS, incorrect_cost=PENALTY))
     elif agent == "adaptive-rtaa":
@@ -48,50 +48,49 @@ def cross_grid(kind: str, share: float, agent: str, epsilon: float, seed: int) -
 
 
 def run(bench: Bench) -> Results:
-    variants = dict.fromkeys(AGENTS, (0.0,)) | {"qlearning": EPSILONS}
-    cases = [(*world, a, epsilon) for world in PUBLISHED for a in AGENTS for epsilon in variants[a]]
-    trials = bench.sweep(cross_grid, cases, bench.seeds(full=50, quick=3))
-    rows, verdicts = [], []
+    """Cross the same grids with every agent, and time a decision."""
+    candidates = {(*world, "qlearning"): EPSILONS for world in PUBLISHED}
+    epsilons = bench.tune(_steps_or_limit, candidates, seeds=10)
+    cases = [(*world, a, epsilons.get((*world, a), 0.0)) for world in PUBLISHED for a in AGENTS]
+    trials = bench.sweep(cross_grid, cases, bench.seeds(full=50, quick=2))
+    steps = {case[:3]: each for case, each in trials.items()}
+    rows = []
+    verdicts = []
     for world, published in PUBLISHED.items():
         setting = f"{world[0]} {world[1]:.0%}"
-        steps = {
-            agent: min(
-                (trials[*world, agent, epsilon] for epsilon in variants[agent]),
-                key=lambda each: capped(each, LIMIT).mean(),
-            )
-            for agent in AGENTS
-        }
-        ours = [
-            summarise(setting, agent, steps[agent], published=mean, published_se=se)
+        rows += [
+            summarise(setting, agent, steps[*world, agent], published=mean, published_se=se)
             for agent, (mean, se) in zip(AGENTS, [*published, (None, None)], strict=True)
         ]
-        rows += ours
-        verdicts.append(agreement(ours[0], "published figure", *published[0]))
+        cmax = capped(steps[*world, "cmax"], LIMIT)
+        qlearning = capped(steps[*world, "qlearning"], LIMIT)
+        verdicts.append(agrees(f"cmax takes the published steps at {setting}", cmax, *published[0]))
         if world in RERUN:
-            verdicts.append(agreement(ours[0], "authors' code", *RERUN[world]))
-        table = {agent: capped(each, LIMIT) for agent, each in steps.items()}
-        verdicts += first_attempt(table, ["qlearning"], f"at {setting}")
+            claim = f"cmax takes the steps of the authors' code at {setting}"
+            verdicts.append(agrees(claim, cmax, *RERUN[world]))
+        if published[0] < published[2]:
+            verdicts.append(lower(f"cmax beats qlearning at {setting}", cmax, qlearning))
+        else:
+            verdicts.append(lower(f"qlearning beats cmax at {setting}", qlearning, cmax))
 
     speed, verdict = _speed(bench)
     panel = Panel("Steps to the goal", rows, log_y=True)
     return judged(Results(rows + speed, [panel]), [*verdicts, verdict])
 
 
-def agreement(row: Row, source: str, mean: float, se: float) -> Verdict:
-    """Claim that `row` is within two standard errors of the difference from `mean`."""
-    errors = abs((row.mean or math.inf) - mean) / math.hypot(row.se or 0.0, se)
-    claim = f"{row.agent} at {row.setting} agrees with the {source}, {mean}"
-    return Verdict(claim, errors <= 2, f"{errors:.1f} standard errors apart")
+def _steps_or_limit(kind: str, share: float, agent: str, epsilon: float, seed: int) -> int:
+    return cross_grid(kind, share, agent, epsilon, seed) or LIMIT
 
 
 def _speed(bench: Bench) -> tuple[list[Row], Verdict]:
     cases = [(EXPANSIONS, PENALTY, seed) for seed in bench.seeds(full=20, quick=5)]
     ours, plain = zip(*bench.trials(time_decisions, cases, timed=True), strict=True)
-    setting, ratio = f"decision at K={EXPANSIONS}", sum(plain) / sum(ours)
+    setting = f"decision at K={EXPANSIONS}"
+    ratio = sum(plain) / sum(ours)
     rows = [
         summarise(setting, "cmax", ours, unit="µs"),
         summarise(setting, "heapq-and-dict", plain, unit="µs"),
         Row(setting, "speed-up", ratio, unit="×"),
     ]
     claim = f"a decision is at least {WANTED_SPEEDUP} times faster than with heapq and dicts"
-    return rows, Verdict(claim, ratio >= WANTED_SPEEDUP, f"{ratio:.1f} times")
+    return rows, Verdict(claim, ratio >= WANTED_SPEEDUP, f"{ratio:.1f} times", published=False)

@@ -1,29 +1,20 @@
 """`cmax bench heavy-object`: carry, again and again, a part that overloads the arm."""
 
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
-from cmax_ros.bench.thesis.approximate import Recipe, Workshop
-from cmax_ros.bench.thesis.baselines import plan_on_truth
-from cmax_ros.bench.thesis.episodes import Learner, Steps, attempt, until_failure
+from cmax_ros.bench.harness import Bench, Panel, Results, Row
+from cmax_ros.bench.harness.verdicts import Verdict, judged, lower
+from cmax_ros.bench.thesis.approximate import AGENT_TYPES, Hyperparameters, LearnerFactory
+from cmax_ros.bench.thesis.episodes import OnlineAgent, Steps, attempt, capped, until_failure
 from cmax_ros.bench.thesis.explained import OverloadPenalty
-from cmax_ros.bench.thesis.orderings import (
-    Verdict,
-    capped,
-    first_attempt,
-    judged,
-    over_repetitions,
-)
-from cmax_ros.bench.thesis.pose_lattice import GOAL, Carry, Cell, measured
-from cmax_ros.bench.thesis.repetitions import Published, curves, tabulate
-from cmax_ros.planning.agents import AdaptiveCmaxPP
+from cmax_ros.bench.thesis.pose_lattice import Carry, Cell
+from cmax_ros.bench.thesis.repetitions import Figure, Published, at_last, over_repetitions, tabulate
 from cmax_ros.planning.incorrect import Spheres
 
-LIMIT, QUICK_LIMIT = 300, 25
-RECIPE = Recipe(
+LIMIT = 300  # steps
+QUICK_LIMIT = 25
+PARAMETERS = Hyperparameters(
     expansions=5,
     delta=3,
     xi=0,
@@ -39,14 +30,12 @@ RECIPE = Recipe(
     neighbours=3,
     residual_layers=(64, 64),
     move=1,
+    give_up=100,
 )
-# `unified` searches as the agents on an arm do: deeply, with tables, and with limited probing.
-DEEP, ALPHA_FLOOR, PROBES = 300, 2.0, 5
+DEEP = 300  # expansions of the agents with tables, which search as those on an arm do
 
-AGENTS = ("unified", "cmax", "cmaxpp", "acmaxpp", "knn", "nn", "qlearning")
-ABLATIONS = ("acmaxpp-deep", "unified-k5")  # `unified` without its explanation, and its search
 COLUMNS = (1, 6, 11, 16, 20)  # the thesis heads the middle three 5, 10 and 15
-PUBLISHED: Published = {  # over five of its ten instances
+_SLIDES: dict[str, list[Figure]] = {  # over five of its ten instances
     "cmax": [(17.8, 3.4, 1), (13.6, 0.5, 0.6), (18, None, 0.2), (15, None, 0.2), (15, None, 0.2)],
     "cmaxpp": [(17, 4.9, 1), (14.2, 3.3, 1), (10.6, 0.3, 1), (11, 0, 1), (10.8, 0.1, 1)],
     "acmaxpp": [(17.8, 3.4, 1), (11.6, 0.7, 1), (17, 6, 1), (10.4, 0.3, 1), (10.6, 0.4, 1)],
@@ -66,47 +55,67 @@ PUBLISHED: Published = {  # over five of its ten instances
         (10.2, 0.6, 0.8),
     ],
 }
+PUBLISHED: Published = {
+    agent: dict(zip(COLUMNS, figures, strict=True)) for agent, figures in _SLIDES.items()
+}
 FINISHED = {"cmax": 1, "cmaxpp": 6, "acmaxpp": 5, "knn": 8, "nn": 2, "qlearning": 6}  # of ten
 
 
-class CountedSteps(Carry):
-    """The task with a cost of 1 for every step."""
+class Variant(NamedTuple):
+    """An agent, and the form of the experiment that it is put in."""
 
-    def cost(self, cell: Cell, action: int) -> float:
-        return 1.0
+    agent: (
+        str  # as for `LearnerFactory.learner`, or "acmaxpp-explained", which adds `OverloadPenalty`
+    )
+    trap: bool = True  # as for `Carry`
+    deep: bool = False  # DEEP expansions and tables, in place of the thesis's 5 and networks
 
-    def heuristic(self, cell: Cell) -> float:
-        return super().heuristic(cell) - max(0, GOAL[2] - cell[2]) // 2
-
-
-def fewest_steps(seed: int) -> Steps:
-    """Return the true optimum of one instance."""
-    task = CountedSteps(seed)
-    return plan_on_truth(task, task.start, task.execute)
+    def __str__(self) -> str:
+        return self.agent + f", K = {DEEP}" * self.deep + ", no bin" * (not self.trap)
 
 
-def carry(agent: str, repetitions: int, limit: int, seed: int) -> list[Steps]:
-    """Return the steps of each repetition. Each begins at the start."""
-    task = Carry(seed)
-    workshop = Workshop(task, RECIPE, seed)
-    penalty = OverloadPenalty(task, RECIPE.penalty) if agent.startswith("unified") else None
-    options: dict[str, Any] = {"penalty": penalty, "alpha_floor": ALPHA_FLOOR, "probes": PROBES}
-    learner: Learner
-    if agent in ("unified", "acmaxpp-deep"):
-        spheres = Spheres(RECIPE.delta)
-        learner = AdaptiveCmaxPP(
-            task, DEEP, incorrect=spheres, incorrect_cost=RECIPE.penalty, **options
+INSTANCES = {  # how many, and how many of those are repeated
+    Variant("cmax"): (24, 10),
+    Variant("cmaxpp"): (10, 10),
+    Variant("acmaxpp"): (10, 10),
+    Variant("knn"): (24, 5),
+    Variant("nn"): (24, 5),
+    Variant("qlearning"): (10, 5),
+    Variant("cmax", trap=False): (5, 5),
+    **{
+        Variant(agent, trap=False, deep=deep): (10, 0)
+        for deep in (False, True)
+        for agent in ("acmaxpp", "acmaxpp-explained")
+    },
+}
+
+
+def carry(variant: Variant, repetitions: int, limit: int, seed: int) -> list[Steps]:
+    """Return the steps of each repetition, each from the start."""
+    agent, trap, deep = variant
+    task = Carry(seed, trap)
+    name, _, explained = agent.partition("-")
+    penalty = OverloadPenalty(task, PARAMETERS.penalty) if explained else None
+    learner: OnlineAgent
+    if deep:
+        learner = planner = AGENT_TYPES[name](
+            task,
+            DEEP,
+            incorrect=Spheres(PARAMETERS.delta),
+            incorrect_cost=PARAMETERS.penalty,
+            penalty=penalty,
         )
-    elif agent == "unified-k5":
-        learner = workshop.rehearsing(AdaptiveCmaxPP, task, **options)
+    elif penalty:
+        learner = LearnerFactory(task, PARAMETERS, seed).rehearsing(
+            AGENT_TYPES[name], task, penalty=penalty
+        )
     else:
-        learner = workshop.learner(agent)
+        learner = LearnerFactory(task, PARAMETERS, seed).learner(name)
 
     def execute(cell: Cell, action: int) -> Cell:
         target = task.successor(cell, action)
-        revised = penalty and target and penalty.record(cell, target, measured(cell, target))
-        if revised and isinstance(learner, AdaptiveCmaxPP):
-            learner.invalidate(costs_fell=True)
+        if penalty and target and penalty.record(cell, target) and deep:
+            planner.invalidate(costs_fell=True)
         return task.execute(cell, action)
 
     return until_failure(
@@ -115,47 +124,51 @@ def carry(agent: str, repetitions: int, limit: int, seed: int) -> list[Steps]:
 
 
 def run(bench: Bench) -> Results:
-    repetitions, limit = (2, QUICK_LIMIT) if bench.quick else (COLUMNS[-1], LIMIT)
-    seeds = bench.seeds(full=10, quick=1)
-    cases = [(agent, repetitions, limit) for agent in AGENTS]
-    trials = bench.sweep(carry, cases + [(agent, 1, limit) for agent in ABLATIONS], seeds)
-    steps = {case[0]: trials[case] for case in cases}
-    table = {agent: capped(runs, limit) for (agent, *_), runs in trials.items()}
-    planned = capped(bench.trials(fewest_steps, [(seed,) for seed in seeds]), limit)
-    # An agent may come upon a slip that happens to help, which the lazy search never tried.
-    optimum = np.min([planned, *(each.min(axis=1) for each in table.values())], axis=0)
+    """Run each variant on the first of the same instances."""
+    repetitions = 2 if bench.quick else COLUMNS[-1]
+    limit = QUICK_LIMIT if bench.quick else LIMIT
+    calls = [
+        (variant, repetitions if index < repeated else 1, limit, seed)
+        for variant, (count, repeated) in INSTANCES.items()
+        for index, seed in enumerate(bench.seeds(count, quick=1))
+        if variant.trap or not bench.quick
+    ]
+    steps: dict[str, list[list[Steps]]] = {}
+    for (variant, *_), each in zip(calls, bench.trials(carry, calls), strict=True):
+        steps.setdefault(str(variant), []).append(each)
+    repeated = {name: [each for each in runs if len(each) > 1] for name, runs in steps.items()}
 
-    rows = [summarise("optimum", "true-model", optimum)]
-    rows += tabulate("repetition", steps, COLUMNS, PUBLISHED)
-    for agent, runs in steps.items():
-        finished = sum(None not in each for each in runs)
-        share, published = finished / len(runs), FINISHED.get(agent)
+    rows = tabulate("repetition", steps, COLUMNS, PUBLISHED)
+    for agent, published in FINISHED.items():
+        finished = sum(None not in each for each in repeated[agent])
+        share = finished / len(repeated[agent])
         rows.append(Row("finished", agent, finished, None, share, published, unit="instances"))
-    first = {agent: each[:, 0] for agent, each in table.items()}
-    waste = {agent: each - optimum for agent, each in first.items()}
-    for (agent, *_), runs in trials.items():
-        share = sum(each[0] is not None for each in runs) / len(runs)
-        rows.append(summarise("waste in repetition 1", agent, waste[agent], success=share))
-    verdicts = [
-        *first_attempt(first, ["knn", "nn", "qlearning"], "in repetition 1"),
-        *over_repetitions({agent: table[agent] for agent in AGENTS}),
-        *unified_goals(steps["unified"], waste),
-    ]
-    panel = Panel("Steps of a carry", curves("repetition", steps), "repetition", log_y=True)
-    extra = {"steps": steps, "optimum": optimum.tolist()}
-    return judged(Results(rows, [panel], extra=extra), verdicts)
-
-
-def unified_goals(runs: list[list[Steps]], waste: dict[str, Array]) -> list[Verdict]:
-    """Judge `unified`, given each agent's steps above the optimum in repetition 1."""
-    finished = sum(None not in each for each in runs)
-    claim = "unified finishes every repetition of every instance"
-    pairs = [("unified", "acmaxpp"), ("unified", "acmaxpp-deep"), ("unified-k5", "acmaxpp")]
-    return [Verdict(claim, finished == len(runs), f"{finished} of {len(runs)}")] + [
-        Verdict(
-            f"in repetition 1 {ours} wastes at most half as many steps as {rival}",
-            bool(waste[ours].mean() <= waste[rival].mean() / 2),
-            f"{waste[ours].mean():.1f} against {waste[rival].mean():.1f} above the optimum",
+    panels = [
+        Panel(
+            title,
+            tabulate("", {a: repeated[a] for a in agents}, range(1, repetitions + 1), PUBLISHED),
+            "repetition",
+            log_y=True,
         )
-        for ours, rival in pairs
+        for title, agents in (
+            ("Carries that arrived", ("cmax", "cmaxpp", "acmaxpp")),
+            ("The baselines'", ("knn", "nn", "qlearning")),
+        )
     ]
+    first = {name: capped([each[0] for each in runs], limit) for name, runs in steps.items()}
+    tables = {name: capped(runs, limit) for name, runs in repeated.items() if runs}
+    return judged(Results(rows, panels, extra={"steps": steps}), _verdicts(first, tables))
+
+
+def _verdicts(first: dict[str, Array], tables: dict[str, Array]) -> list[Verdict]:
+    verdicts = over_repetitions(tables)
+    for rival in ("knn", "nn", "qlearning"):
+        ours = first["cmax"][: len(first[rival])]
+        verdicts.append(lower(f"cmax beats {rival} in repetition 1", ours, first[rival]))
+    if (control := tables.get("cmax, no bin")) is not None:
+        verdicts.append(lower("with no bin, cmax improves", at_last(control), control[:, 0], False))
+    for name in first:
+        if (plain := name.replace("-explained", "")) != name:
+            claim = f"{name} beats {plain} in repetition 1"
+            verdicts.append(lower(claim, first[name], first[plain], published=False))
+    return verdicts

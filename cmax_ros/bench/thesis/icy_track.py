@@ -2,41 +2,91 @@
 
 from functools import partial
 
+import numpy as np
+
 from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.verdicts import as_low, judged, lower
 from cmax_ros.bench.thesis import track
 from cmax_ros.bench.thesis.baselines import QLearning
-from cmax_ros.bench.thesis.episodes import Learner, Steps, attempt, until_failure
-from cmax_ros.bench.thesis.orderings import capped, first_attempt, judged, over_repetitions
-from cmax_ros.bench.thesis.repetitions import Published, curves, tabulate
+from cmax_ros.bench.thesis.episodes import OnlineAgent, Steps, attempt, capped, until_failure
+from cmax_ros.bench.thesis.repetitions import Published, over_repetitions, tabulate
 from cmax_ros.planning import schedules
-from cmax_ros.planning.agents import AdaptiveCmaxPP, Cmax, CmaxPP, Rtaa
+from cmax_ros.planning.agents import AdaptiveCmaxPP, Agent, Cmax, CmaxPP
 from cmax_ros.planning.estimators import TabularQ
 from cmax_ros.planning.model import ArrayModel
 
-EXPANSIONS, PENALTY, LIMIT = 100, 1e6, 10_000
-AGENTS = ("cmax", "cmaxpp", "acmaxpp", "qlearning", "true-model")
+PENALTY = 1e6
+LIMIT = 10_000  # steps of a lap
+PRACTICE = 6  # laps in the model; on other seeds, these gave the published first lap
+EARLY = 10  # laps
 SCHEDULES = {  # of α; each begins at β = 100
     "acmaxpp": schedules.stepwise(100, drop=2.5, every=5),
     "exponential": schedules.exponential(100, ratio=0.9),
     "linear": schedules.linear(100, drop=0.5),
     "inverse-time": schedules.inverse_time(100),
 }
-LAPS = (1, 10, 50, 200)
+LAPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200)
+# From the result files in github.com/vvanirudh/CMAXPP: means at LAPS, their errors, and survivors.
+_FILES = {
+    "cmax": (
+        (614, 517, 346, 308, 307, 260, 236, 212, 187, 138, 104, 100, 60, 100),
+        (48, 76, 44, 52, 32, 34, 20, 19, 32, 17, 8, 9, 4, 33),
+        (1, 1, 1, 1, 1, 1, 0.9, 0.9, 0.7, 0.5, 0.4, 0.4, 0.2, 0.2),
+    ),
+    "cmaxpp": (
+        (1368, 908, 780, 750, 422, 532, 580, 478, 364, 336, 326, 232, 130, 126),
+        (270, 205, 141, 124, 77, 139, 87, 86, 56, 68, 48, 55, 19, 16),
+        (1,) * len(LAPS),
+    ),
+    "acmaxpp": (
+        (614, 520, 324, 301, 265, 242, 229, 239, 162, 154, 490, 178, 153, 118),
+        (48, 75, 46, 35, 28, 21, 24, 21, 12, 14, 83, 22, 21, 12),
+        (1,) * len(LAPS),
+    ),
+}
 PUBLISHED: Published = {
-    "cmax": [(614, 48, None), (260, 34, None), (138, 17, None), (101, 33, 0.2)],
-    "cmaxpp": [(1368, 270, 1), (532, 139, 1), (337, 68, 1), (126, 16, 1)],
-    "acmaxpp": [(614, 48, 1), (242, 21, 1), (154, 14, 1), (118, 12, 1)],
-    "qlearning": [(None, None, None)] * 3 + [(None, None, 0)],
+    agent: dict(zip(LAPS, zip(*columns, strict=True), strict=True))
+    for agent, columns in _FILES.items()
 }
 
 
-def race(agent: str, laps: int, seed: int) -> list[Steps]:
-    """Return the steps of each lap. Each checkpoint has its own values and incorrect set."""
+class Replaying:
+    """An agent with Q-values as the thesis runs it: at each step, this leg's mismatches replay."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.act = agent.act
+        self._replayed: dict[tuple[int, int, int], float] = {}  # V(s′) when last learned from
+
+    def observe(self, state: int, action: int, observed: int) -> None:
+        if self.agent.observe(state, action, observed):
+            self._replayed[state, action, observed] = self.agent.value(observed)
+        for transition, before in self._replayed.items():
+            if (value := self.agent.value(transition[2])) > before:
+                self.agent.observe(*transition)
+                self._replayed[transition] = value
+
+    def finish_repetition(self) -> None:
+        self.agent.finish_repetition()
+        self._replayed.clear()
+
+
+class UnbootstrappedQLearning(QLearning):
+    """The authors' baseline on the track, whose targets use the initial V and never the Q."""
+
+    def value(self, state: int) -> float:
+        return self.task.heuristic(state)
+
+
+def race(agent: str, practice: int | None, laps: int, seed: int) -> list[Steps]:
+    """Return the steps of each lap, from the initial values of `track.legs(practice)`.
+
+    Each checkpoint has its own values and incorrect set.
+    """
     world = track.Track(seed)
-    successors = world.true_successors() if agent == "true-model" else track.predictions()[0]
-    legs = [track.leg(checkpoint, successors) for checkpoint in track.CHECKPOINTS]
+    legs = track.legs(practice)
     learners = [_learner(agent, leg) for leg in legs]
-    state = int(track.lattice()[1][track.START])
+    state = track.START
 
     def lap() -> Steps:
         nonlocal state
@@ -52,40 +102,55 @@ def race(agent: str, laps: int, seed: int) -> list[Steps]:
 
 
 def run(bench: Bench) -> Results:
-    laps = LAPS[1] if bench.quick else LAPS[-1]
-    names = dict.fromkeys([*AGENTS, *SCHEDULES])
-    trials = bench.sweep(race, [(name, laps) for name in names], bench.seeds(full=10, quick=1))
-    steps = {name: trials[name, laps] for name in names}
-    agents = {name: steps[name] for name in AGENTS}
-    by_schedule = {"stepwise" if name in AGENTS else name: steps[name] for name in SCHEDULES}
+    """Race every agent on the same tracks, and CMAX and CMAX++ from exact values too."""
+    laps = 2 if bench.quick else LAPS[-1]
+    early = min(laps, EARLY)
+    seeds = bench.seeds(full=24, quick=1)
+    cases: dict[str, tuple[str, int | None, int]]
+    cases = {agent: (agent, PRACTICE, laps) for agent in PUBLISHED}
+    cases |= {agent: (agent, PRACTICE, early) for agent in ("qlearning", "qlearning-fixed-v")}
+    cases |= {f"{agent}-exact": (agent, None, laps) for agent in ("cmax", "cmaxpp")}
+    trials = bench.sweep(race, cases.values(), seeds)
+    steps = {name: trials[case] for name, case in cases.items()}
+    rows = tabulate("lap", steps, LAPS, PUBLISHED)
+    panels = [
+        Panel(title, [row for row in rows if row.agent in agents], "lap", log_x=True, log_y=True)
+        for title, agents in (("Steps of a lap", PUBLISHED), ("Variants", steps.keys() - PUBLISHED))
+    ]
+    table = {name: capped(each, LIMIT) for name, each in steps.items()}
+    opening = {name: each[:, :early].mean(axis=1) for name, each in table.items()}
+    verdicts = [
+        lower(f"cmax beats {rival} over the first {early} laps", opening["cmax"], opening[rival])
+        for rival in ("cmaxpp", "qlearning")
+    ]
+    verdicts += over_repetitions(table)
 
-    rows = tabulate("lap", agents, LAPS, PUBLISHED)
+    others = [(name, PRACTICE, laps) for name in SCHEDULES if name not in steps]
+    by_schedule = {case[0]: each for case, each in bench.sweep(race, others, seeds[:8]).items()}
+    by_schedule["stepwise"] = steps["acmaxpp"][:8]
     for name, races in by_schedule.items():
         totals = [None if None in each else capped(each, LIMIT).sum() for each in races]
         rows.append(summarise(f"{laps} laps, {name} α", "acmaxpp", totals))
-    panel = partial(Panel, x_label="lap", log_x=True, log_y=True)
-    panels = [
-        panel("Steps of a lap", curves("lap", agents)),
-        panel("A-CMAX++ by its schedule of α", curves("lap", by_schedule)),
-    ]
-    table = {name: capped(each, LIMIT) for name, each in agents.items()}
-    first = {name: each[:, 0] for name, each in table.items()}
-    verdicts = [*first_attempt(first, ["qlearning"], "on lap 1"), *over_repetitions(table)]
+        claim = f"acmaxpp with {name} α needs no more steps in all than cmaxpp"
+        verdicts.append(as_low(claim, capped(races, LIMIT).sum(1), table["cmaxpp"][:8].sum(1)))
     return judged(Results(rows, panels, extra={"steps": steps}), verdicts)
 
 
-def _learner(agent: str, leg: ArrayModel) -> Learner:
+def _learner(agent: str, leg: ArrayModel) -> OnlineAgent:
     if agent == "cmax":
-        return Cmax(leg, EXPANSIONS, incorrect_cost=PENALTY)
+        return Cmax(leg, track.EXPANSIONS, incorrect_cost=PENALTY)
     if agent == "cmaxpp":
-        return CmaxPP(leg, EXPANSIONS)
-    if agent == "qlearning":
-        return QLearning(leg, TabularQ(partial(_lookahead, leg)), epsilon=0.0, seed=0)
-    if agent == "true-model":
-        return Rtaa(leg, EXPANSIONS)
-    return AdaptiveCmaxPP(leg, EXPANSIONS, alpha=SCHEDULES[agent], incorrect_cost=PENALTY)
+        return Replaying(CmaxPP(leg, track.EXPANSIONS, q=TabularQ()))
+    if agent in SCHEDULES:
+        return Replaying(
+            AdaptiveCmaxPP(
+                leg, track.EXPANSIONS, alpha=SCHEDULES[agent], incorrect_cost=PENALTY, q=TabularQ()
+            )
+        )
+    kind = QLearning if agent == "qlearning" else UnbootstrappedQLearning
+    return kind(leg, TabularQ(partial(_lookahead, leg)), epsilon=0.0, seed=0)
 
 
 def _lookahead(leg: ArrayModel, state: int, action: int) -> float:
     successor = leg.successor(state, action)
-    return PENALTY if successor is None else leg.cost(state, action) + leg.heuristic(successor)
+    return np.inf if successor is None else leg.cost(state, action) + leg.heuristic(successor)

@@ -38,10 +38,11 @@ class Network:
             hidden_layer_sizes=hidden,
             alpha=1e-3,
             learning_rate_init=rate,
+            batch_size=BATCH,
             shuffle=False,
             random_state=seed % 2**32,
         )
-        self.fit(np.zeros((1, inputs)), np.zeros((1, outputs)))  # makes the weights
+        self.fit(np.zeros((BATCH, inputs)), np.zeros((BATCH, outputs)))  # makes the weights
         self._layers = list(zip(self._learner.coefs_, self._learner.intercepts_, strict=True))
         for weights in self._layers[-1]:
             weights.fill(0.0)
@@ -55,7 +56,7 @@ class Network:
         return features @ weights + bias
 
     def fit(self, features: Array, targets: Array) -> None:
-        """Take one step towards `targets`, of shape (rows, outputs)."""
+        """Take a step towards `targets`, of shape (rows, outputs), for each BATCH of rows."""
         with self._unchecked():
             self._learner.partial_fit(features, targets[:, 0] if targets.shape[1] == 1 else targets)
 
@@ -73,14 +74,30 @@ class Replay(Generic[Item]):
         self.items: list[Item] = []
         self._rng = np.random.default_rng(seed)
 
-    def sample(self, count: int = BATCH) -> list[Item]:
+    def sample(self, count: int) -> list[Item]:
+        """Return `count` items, drawn with replacement."""
         size = len(self.items)
-        oldest = np.where(np.arange(count) % 2, max(0, size - count), 0)
-        return [self.items[index] for index in self._rng.integers(oldest, size)]
+        oldest = np.where(np.arange(count) % 2, max(0, size - min(count, BATCH)), 0)
+        return [self.items[index] for index in self._rng.integers(oldest, size).tolist()]
+
+
+def _by_state(features: Features) -> Callable[[Sequence[State]], Array]:
+    """Remember each state's features: searches meet the same states again and again."""
+    known: dict[State, Array] = {}
+
+    def rows(states: Sequence[State]) -> Array:
+        if fresh := [state for state in states if state not in known]:
+            known.update(zip(fresh, features(np.array(fresh)), strict=True))
+        return np.array([known[state] for state in states])
+
+    return rows
 
 
 class NetworkValues:
-    """V(s) = heuristic(s) + a residual from 0 to `ceiling`, fitted to each state's last target."""
+    """V(s) = heuristic(s) + a residual from 0 to `ceiling`, fitted to each state's last target.
+
+    A state's estimate is never below its own last target, which light training would often miss.
+    """
 
     def __init__(
         self,
@@ -90,34 +107,40 @@ class NetworkValues:
         ceiling: float,
         seed: int,
     ) -> None:
-        self.heuristic, self.features = heuristic, features
-        self.network, self.ceiling = network, ceiling
+        self.heuristic = heuristic
+        self.features = _by_state(features)
+        self.network = network
+        self.ceiling = ceiling
         self._residuals: dict[State, float] = {}
         self._replay: Replay[State] = Replay(seed)
-        self._estimates: dict[State, float] = {}  # since the last training
+        self._fitted: dict[State, float] = {}  # since the last training
         self.surprised = False  # by a target; the trainer clears it
 
     def estimate(self, states: Sequence[State]) -> Array:
-        if fresh := [state for state in states if state not in self._estimates]:
-            residuals = self.network.predict(self.features(np.array(fresh)))[:, 0]
-            for state, residual in zip(fresh, residuals.tolist(), strict=True):
-                self._estimates[state] = self.heuristic(state) + self._clipped(residual)
-        return np.array([self._estimates[state] for state in states])
+        """Return V of each state."""
+        if fresh := [state for state in states if state not in self._fitted]:
+            residuals = self.network.predict(self.features(fresh))[:, 0].clip(0, self.ceiling)
+            self._fitted.update(zip(fresh, residuals.tolist(), strict=True))
+        return np.array(
+            [self.heuristic(s) + max(self._fitted[s], self._residuals.get(s, 0.0)) for s in states]
+        )
 
     def update(self, states: Sequence[State], targets: Array) -> None:
+        """Keep `targets` for training."""
+        before = self.estimate(states)
         for state, target in zip(states, targets.tolist(), strict=True):
             self._residuals[state] = self._clipped(target - self.heuristic(state))
         self._replay.items += states
         wanted = [self.heuristic(state) + self._residuals[state] for state in states]
-        self.surprised |= np.abs(self.estimate(states) - wanted).max() > SETTLED
+        self.surprised |= np.abs(before - wanted).max() > SETTLED
 
-    def train(self) -> None:
-        """Fit one batch of the states searched so far."""
+    def train(self, batches: int = 1) -> None:
+        """Fit `batches` of the states searched so far."""
         if self._replay.items:
-            states = self._replay.sample()
+            states = self._replay.sample(batches * BATCH)
             targets = np.array([[self._residuals[state]] for state in states])
-            self.network.fit(self.features(np.array(states)), targets)
-            self._estimates.clear()
+            self.network.fit(self.features(states), targets)
+            self._fitted.clear()
 
     def _clipped(self, residual: float) -> float:
         return min(max(residual, 0.0), self.ceiling)
@@ -134,37 +157,38 @@ class NetworkQ:
         ceiling: float,
         seed: int,
     ) -> None:
-        self.initial, self.features = initial, features
-        self.network, self.ceiling = network, ceiling
-        self._targets: dict[tuple[State, int], float] = {}
+        self.initial = initial
+        self.features = _by_state(features)
+        self.network = network
+        self.ceiling = ceiling
         self._replay: Replay[tuple[State, int]] = Replay(seed)
         self._residuals: dict[State, list[float]] = {}  # since the last training
         self.surprised = False  # by a target; the trainer clears it
 
     def estimate(self, state: State, actions: Sequence[int]) -> Array:
+        """Return Q of each action."""
         if state not in self._residuals:
             self._residuals[state] = self.residuals([state])[0].tolist()
         return np.array([self.initial(state, a) + self._residuals[state][a] for a in actions])
 
     def residuals(self, states: Sequence[State], lagged: bool = False) -> Array:
         """Return (states, actions)."""
-        return self.network.predict(self.features(np.array(states)), lagged).clip(0, self.ceiling)
+        return self.network.predict(self.features(states), lagged).clip(0, self.ceiling)
 
     def update(self, state: State, action: int, target: float) -> None:
-        self._targets[state, action] = target
+        """Keep an executed pair for training."""
         self._replay.items.append((state, action))
         self.surprised |= abs(self.estimate(state, [action])[0] - target) > SETTLED
 
-    def train(self, retarget: Callable[[list[tuple[State, int]]], Array] | None = None) -> None:
-        """Fit one batch of executed pairs, to their last targets or to those of `retarget`."""
+    def train(self, batches: int, targets: Callable[[list[tuple[State, int]]], Array]) -> None:
+        """Fit `batches` of executed pairs, to their `targets` as they are now."""
         if not self._replay.items:
             return
-        pairs = self._replay.sample()
-        targets = [self._targets[pair] for pair in pairs] if retarget is None else retarget(pairs)
-        residuals = np.subtract(targets, [self.initial(*pair) for pair in pairs])
+        pairs = self._replay.sample(batches * BATCH)
+        residuals = np.subtract(targets(pairs), [self.initial(*pair) for pair in pairs])
         states, actions = zip(*pairs, strict=True)
-        features = self.features(np.array(states))
-        outputs = self.network.predict(features)  # the other actions' outputs get no gradient
+        features = self.features(states)
+        outputs = self.network.predict(features)  # the other actions' outputs are held as they are
         outputs[np.arange(len(pairs)), actions] = residuals.clip(0, self.ceiling)
         self.network.fit(features, outputs)
         self._residuals.clear()

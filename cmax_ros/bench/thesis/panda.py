@@ -14,13 +14,14 @@ from cmax_ros.arrays import JointPath, Joints
 
 ELBOW_UP = np.array([0.0, 0.0, 0.0, -2.0, 0.0, 2.0, 0.8])  # where inverse kinematics starts
 TICK = 1 / 40  # s
-MOVING, SETTLING = 20, 5  # ticks of a move
-MOVE_SECONDS = (MOVING + SETTLING) * TICK
+STEADY = (20, 5)  # ticks of a move, and of settling after it
+MOVE_SECONDS = sum(STEADY) * TICK
 SEIZED = 1e4  # Nm that a stuck joint resists with
 
 
 @functools.cache
 def panda() -> Robot:
+    """Return the shipped Panda, loaded once."""
     return load_robot("panda")
 
 
@@ -35,13 +36,13 @@ class Physics:
         payload: float = 0.0,
         limits: Mapping[int, float] | None = None,
         stuck: int | None = None,
-        tick: float = TICK,
     ) -> None:
-        robot, self.stuck = panda(), stuck
+        robot = panda()
+        self.stuck = stuck
         self.client = client = pybullet.connect(pybullet.DIRECT)
         weakref.finalize(self, pybullet.disconnect, client)
         pybullet.setGravity(0, 0, -9.81, physicsClientId=client)
-        pybullet.setTimeStep(tick, physicsClientId=client)
+        pybullet.setTimeStep(TICK, physicsClientId=client)
         self.body = body = load_body(client, robot)
         for link in body.links.values():
             pybullet.setCollisionFilterGroupMask(body.id, link, 0, 0, physicsClientId=client)
@@ -58,9 +59,10 @@ class Physics:
         }.items():
             self.limits[joint] = limit
 
-    def move(self, start: Joints, end: Joints) -> JointPath:
+    def move(self, start: Joints, end: Joints, ticks: tuple[int, int] = STEADY) -> JointPath:
         """Put the arm at rest at `start`, and command `end`. Return the joints after each tick."""
-        path, measured = commands(start, end), []
+        path = commands(start, end, ticks)
+        measured = []
         if self.stuck is not None:
             path[:, self.stuck] = start[self.stuck]
         with self._moving:
@@ -100,7 +102,7 @@ class Physics:
         return [state[0] for state in states]
 
 
-def commands(start: Joints, end: Joints) -> JointPath:
+def commands(start: Joints, end: Joints, ticks: tuple[int, int] = STEADY) -> JointPath:
     """Return the target of each tick of a move, which begins and ends gently."""
-    phase = np.minimum(np.arange(1, MOVING + SETTLING + 1) / MOVING, 1.0)
+    phase = np.minimum(np.arange(1, sum(ticks) + 1) / ticks[0], 1.0)
     return start + np.outer((1 - np.cos(np.pi * phase)) / 2, end - start)

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from cmax_ros.bench.harness import Bench, Panel, Results, summarise
-from cmax_ros.bench.thesis.approximate import Recipe, Workshop
-from cmax_ros.bench.thesis.episodes import Steps, attempt
-from cmax_ros.bench.thesis.orderings import capped, first_attempt, judged
-from cmax_ros.bench.thesis.push_table import BOXES, STRIDE, Push, Table
+from cmax_ros.bench.harness import Bench, Panel, Results
+from cmax_ros.bench.harness.verdicts import judged, lower
+from cmax_ros.bench.thesis.approximate import Hyperparameters, LearnerFactory
+from cmax_ros.bench.thesis.episodes import Steps, attempt, capped
+from cmax_ros.bench.thesis.push_table import BOXES, STRIDE, Push
 from cmax_ros.bench.thesis.repetitions import beside
 
-LIMIT, QUICK_LIMIT = 400, 25
-RECIPE = Recipe(  # in millimetres
+LIMIT = 1000  # steps
+SWEEP_LIMIT = 400
+QUICK_LIMIT = 25
+PARAMETERS = Hyperparameters(  # in millimetres
     expansions=5,
     delta=20,
     xi=10,
@@ -44,31 +46,33 @@ PUBLISHED = {
 
 def push(setting: str, agent: str, delta: float, limit: int, seed: int) -> Steps:
     """Run one trial. In the accurate setting the table is bare, as the model says."""
-    boxes, informed = BOXES if setting == "inaccurate" else (), agent == "true-model"
-    task = Push(seed, boxes if informed else ())
-    workshop = Workshop(task, replace(RECIPE, delta=delta), seed)
-    learner = workshop.learner("rtaa" if informed else agent)
-    return attempt(learner, task.start, Table(task.start, boxes).execute, task.is_goal, limit)[0]
+    world = Push(seed, BOXES if setting == "inaccurate" else ())
+    model = world if agent == "true-model" else Push(seed)
+    factory = LearnerFactory(model, replace(PARAMETERS, delta=delta), seed)
+    learner = factory.learner("rtaa" if agent == "true-model" else agent)
+    return attempt(learner, world.start, world.successor, world.is_goal, limit)[0]
 
 
 def run(bench: Bench) -> Results:
+    """Push with every agent on the same instances, and with CMAX at each radius of its spheres."""
     limit = QUICK_LIMIT if bench.quick else LIMIT
-    cases = [(setting, agent, RECIPE.delta, limit) for setting in PUBLISHED for agent in AGENTS]
-    trials = bench.sweep(push, cases, bench.seeds(full=20, quick=1))
-    radii = [("inaccurate", "cmax", delta, limit) for delta in DELTAS if delta != RECIPE.delta]
-    seeds = bench.seeds(full=10, quick=1)
-    sweep = {case: each[: len(seeds)] for case, each in trials.items()}
-    sweep |= bench.sweep(push, radii, seeds)
+    cases = [(setting, agent, PARAMETERS.delta, limit) for setting in PUBLISHED for agent in AGENTS]
+    trials = bench.sweep(push, cases, bench.seeds(full=24, quick=1))
     rows = [
-        beside(setting, agent, trials[setting, agent, RECIPE.delta, limit], figure)
+        beside(setting, agent, trials[setting, agent, PARAMETERS.delta, limit], figure)
         for setting, figures in PUBLISHED.items()
         for agent, figure in zip(AGENTS, figures, strict=True)
     ]
+    radii = [("inaccurate", "cmax", delta, min(limit, SWEEP_LIMIT)) for delta in DELTAS]
     swept = [
-        summarise(f"δ = {d / 1000} m", "cmax", sweep["inaccurate", "cmax", d, limit], x=d / 1000)
-        for d in DELTAS
+        beside(f"δ = {delta / 1000} m", "cmax", steps, x=delta / 1000)
+        for (_, _, delta, _), steps in bench.sweep(push, radii, bench.seeds(10, quick=1)).items()
     ]
     panels = [Panel("Steps to the goal", rows), Panel("Sphere radius", swept, "δ, m")]
-    table = {a: capped(trials["inaccurate", a, RECIPE.delta, limit], limit) for a in AGENTS}
-    verdicts = first_attempt(table, ["knn", "nn", "qlearning"], "among unmodelled boxes")
-    return judged(Results(rows + swept, panels), verdicts)
+    steps = {agent: trials["inaccurate", agent, PARAMETERS.delta, limit] for agent in AGENTS}
+    table = {agent: capped(each, limit) for agent, each in steps.items()}
+    verdicts = [
+        lower(f"cmax beats {rival} among unmodelled boxes", table["cmax"], table[rival])
+        for rival in ("knn", "nn", "qlearning", "true-model")
+    ]
+    return judged(Results(rows + swept, panels, extra={"steps": steps}), verdicts)

@@ -7,14 +7,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.thesis.networks import Features, Network, Replay
+from cmax_ros.bench.thesis.networks import BATCH, Features, Network, Replay
 from cmax_ros.planning.model import Model, State
 
 
 class Residual(Protocol):
     """Estimates observed − predicted, for states that are vectors and actions that are numbers."""
 
-    def add(self, state: Array, action: int, error: Array) -> None: ...
+    def add(self, state: Array, action: int, error: Array) -> None:
+        """Learn the `error` of one transition."""
 
     def predict(self, state: Array) -> Array:
         """Return the residual of each action, (actions, dimensions)."""
@@ -24,7 +25,9 @@ class NeighbourResidual:
     """The mean error of the same action within `radius`; zero where there is none."""
 
     def __init__(self, actions: int, radius: float, metric: str) -> None:
-        self.actions, self.radius, self.metric = actions, radius, metric
+        self.actions = actions
+        self.radius = radius
+        self.metric = metric
         self._states = self._errors = np.empty((0, 0))
         self._actions = np.empty((actions, 0))  # one-hot columns
 
@@ -47,14 +50,17 @@ class NetworkResidual:
     def __init__(
         self, actions: int, features: Features, network: Network, unit: float, updates: int
     ) -> None:
-        self.features, self.network, self.unit, self.updates = features, network, unit, updates
+        self.features = features
+        self.network = network
+        self.unit = unit
+        self.updates = updates
         self._one_hot = np.eye(actions)
         self._replay: Replay[tuple[Array, Array]] = Replay(seed=0)
 
     def add(self, state: Array, action: int, error: Array) -> None:
         self._replay.items.append((self._inputs(state)[action], error / self.unit))
-        for _ in range(self.updates):
-            self.network.fit(*map(np.array, zip(*self._replay.sample(), strict=True)))
+        examples = self._replay.sample(self.updates * BATCH)
+        self.network.fit(*map(np.array, zip(*examples, strict=True)))
 
     def predict(self, state: Array) -> Array:
         return self.unit * self.network.predict(self._inputs(state))
@@ -70,8 +76,12 @@ class CorrectedModel:
     """
 
     def __init__(self, model: Model, residual: Residual, valid: Callable[[State], bool]) -> None:
-        self.model, self.residual, self.valid = model, residual, valid
-        self.cost, self.is_goal, self.heuristic = model.cost, model.is_goal, model.heuristic
+        self.model = model
+        self.residual = residual
+        self.valid = valid
+        self.cost = model.cost
+        self.is_goal = model.is_goal
+        self.heuristic = model.heuristic
         self._shifts: dict[State, list[list[int]]] = {}  # since the last transition
 
     def actions(self, state: State) -> Iterable[int]:
@@ -81,7 +91,8 @@ class CorrectedModel:
         if state not in self._shifts:
             shifts = self.residual.predict(np.array(state, dtype=float))
             self._shifts[state] = np.rint(shifts).astype(int).tolist()
-        predicted, shift = self.model.successor(state, action), self._shifts[state][action]
+        predicted = self.model.successor(state, action)
+        shift = self._shifts[state][action]
         if predicted is None or not any(shift):
             return predicted
         corrected = tuple(a + b for a, b in zip(predicted, shift, strict=True))

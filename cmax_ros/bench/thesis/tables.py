@@ -30,7 +30,8 @@ def costs_to_goal(successors: Indices, costs: Array, goals: NDArray[np.bool_]) -
     """Return the exact value of each state, by Dijkstra's algorithm. Costs are positive."""
     sources, actions = np.nonzero(successors >= 0)
     order = np.argsort(successors[sources, actions], kind="stable")
-    sources, actions = sources[order], actions[order]
+    sources = sources[order]
+    actions = actions[order]
     # Built by rows, so that parallel edges stay apart and are not summed.
     rows = np.searchsorted(successors[sources, actions], np.arange(len(goals) + 1))
     backwards = csr_array(
