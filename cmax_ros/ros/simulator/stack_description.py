@@ -64,9 +64,10 @@ class Layout:
             )
             SubElement(joint, "parent", link=f"link{index}")
             SubElement(joint, "child", link=f"link{index + 1}")
-            if bounded:  # the manager does not enforce them, but insists on having them
-                limits = {"lower": lower, "upper": upper, "effort": 1e6, "velocity": 1e6}
-                SubElement(joint, "limit", {key: str(value) for key, value in limits.items()})
+            # Not enforced. Without it, joint_trajectory_controller 4.40 crashes.
+            limit = SubElement(joint, "limit", effort="1e6", velocity="1e6")
+            if bounded:
+                limit.attrib.update(lower=str(lower), upper=str(upper))
         starts = dict(zip(self.joints, self.hardware.feedback.positions.tolist(), strict=True))
         root.append(_component(ARM, starts, ("velocity", "effort")))
         root.append(_component(TOOL, {self.tool: self.tool_start}, ("velocity",)))
