@@ -109,6 +109,8 @@ def _under_ros2_control(profile: Profile) -> Profile:
             "type": "ParallelGripperCommand",  # the one stock controller of both Jazzy and Kilted
             "action": f"sim/{GRIPPER_CONTROLLER}/gripper_cmd",
             "joint_states": None,
+            "grasp_window": 0.0,  # these two are a vendor's ways
+            "reports_at_rest": True,
         }
     )
     recovery = [

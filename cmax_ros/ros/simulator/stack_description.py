@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from cmax_ros.execution.profile import Profile
+from cmax_ros.ros.executor.joint_feed import driver_joints
 from cmax_ros.ros.isolation import (
     ARM_CONTROLLER,
     BROADCASTER,
@@ -26,28 +28,19 @@ CONTROLLERS = {
     ARM_CONTROLLER: "joint_trajectory_controller/JointTrajectoryController",
     GRIPPER_CONTROLLER: "parallel_gripper_action_controller/GripperActionController",
 }
-RELEASED = 1.0  # the position of a tool without fingers; zero holds
 GOAL_TOLERANCE = 0.01  # of the fingers' travel
 STALL = 0.25  # s
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The simulated robot, with the driver's names for its `joints` and for its `finger` joint."""
+    """The simulated robot, under the driver's names."""
 
     hardware: Hardware
     joints: list[str]
-    finger: str | None
-
-    @property
-    def tool(self) -> str:
-        """The joint that the gripper controller moves."""
-        return self.finger or TOOL
-
-    @property
-    def tool_start(self) -> float:
-        """That joint's first position."""
-        return float(self._tool_ends[0])
+    tool: str  # the joint that the gripper controller moves
+    released: float  # its position when open, as at the start
+    holding: float  # and when closed
 
     def urdf(self) -> str:
         """Return a chain of bare links, with one hardware component each for arm and tool."""
@@ -55,7 +48,10 @@ class Layout:
         root = Element("robot", name="simulation")
         SubElement(root, "link", name="link0")
         names = [*self.joints, self.tool]
-        ranges = [*zip(robot.lower, robot.upper, strict=True), sorted(self._tool_ends)]
+        ranges = [
+            *zip(robot.lower, robot.upper, strict=True),
+            sorted((self.released, self.holding)),
+        ]
         for index, (name, (lower, upper)) in enumerate(zip(names, ranges, strict=True)):
             SubElement(root, "link", name=f"link{index + 1}")
             bounded = math.isfinite(lower) and math.isfinite(upper)
@@ -70,13 +66,12 @@ class Layout:
                 limit.attrib.update(lower=str(lower), upper=str(upper))
         starts = dict(zip(self.joints, self.hardware.feedback.positions.tolist(), strict=True))
         root.append(_component(ARM, starts, ("velocity", "effort")))
-        root.append(_component(TOOL, {self.tool: self.tool_start}, ("velocity",)))
+        root.append(_component(TOOL, {self.tool: self.released}, ("velocity",)))
         return tostring(root, encoding="unicode")
 
     def parameters(self) -> dict[str, Any]:
         """Return the parameter file of the manager and its controllers."""
         quirks = self.hardware.quirks
-        opened, closed = self._tool_ends
         sections = {
             "controller_manager": {
                 "use_sim_time": True,
@@ -94,17 +89,24 @@ class Layout:
             },
             GRIPPER_CONTROLLER: {
                 "joint": self.tool,
-                "goal_tolerance": float(GOAL_TOLERANCE * abs(opened - closed)),
+                "goal_tolerance": float(GOAL_TOLERANCE * abs(self.released - self.holding)),
                 "allow_stalling": quirks.grasp_result != "aborted",
                 "stall_timeout": STALL,
             },
         }
         return {f"/**/{name}": {"ros__parameters": values} for name, values in sections.items()}
 
-    @property
-    def _tool_ends(self) -> tuple[float, float]:
-        fingers = self.hardware.world.robot.gripper
-        return (fingers.open, fingers.closed) if fingers else (RELEASED, 0.0)
+
+def describe(hardware: Hardware, profile: Profile) -> Layout:
+    """Return the layout. A tool without fingers gets a joint, which is wherever it is told."""
+    robot = hardware.world.robot
+    joints, finger = driver_joints(profile, robot)
+    if robot.gripper:
+        return Layout(hardware, joints, finger or TOOL, robot.gripper.open, robot.gripper.closed)
+    tool = profile.gripper
+    if tool is None or tool.release is None or tool.hold is None:  # it will never be switched
+        return Layout(hardware, joints, TOOL, 1.0, 0.0)
+    return Layout(hardware, joints, tool.joint or TOOL, tool.release, tool.hold)
 
 
 def _component(name: str, starts: dict[str, float], sensed: tuple[str, ...]) -> Element:

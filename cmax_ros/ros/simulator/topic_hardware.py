@@ -17,10 +17,9 @@ from std_srvs.srv import Trigger
 
 from cmax_ros.arrays import Joints
 from cmax_ros.execution.profile import Profile
-from cmax_ros.ros.executor.joint_feed import driver_joints
 from cmax_ros.ros.settings import PATIENCE
 from cmax_ros.ros.simulator.stack import Stack
-from cmax_ros.ros.simulator.stack_description import ARM, TOOL, Layout
+from cmax_ros.ros.simulator.stack_description import ARM, TOOL, describe
 from cmax_ros.ros.simulator.topics import arm_rows, joint_state
 from cmax_ros.sim.hardware import Hardware
 
@@ -47,10 +46,10 @@ class TopicHardware:
         self._on_ready = on_ready
         self._on_recover = on_recover
         robot = hardware.world.robot
-        self._joints, finger = driver_joints(profile, robot)
-        layout = Layout(hardware, self._joints, finger)
-        self._tool = layout.tool
-        self._tool_command = self._tool_position = layout.tool_start
+        layout = self._layout = describe(hardware, profile)
+        self._joints = layout.joints
+        self._scale = profile.efforts.scale(len(robot.joint_names))
+        self._tool_command = self._tool_position = layout.released
         self._rates = np.zeros(len(self._joints))
         self._ahead = False  # the physics has run past the clock
         self._commanded_at = -math.inf  # on the steady clock
@@ -111,7 +110,7 @@ class TopicHardware:
         self._tool_command = command
         fingers = world.robot.gripper
         if fingers is None:
-            world.grip(command)
+            world.grip(0.0 if command == self._layout.holding else 1.0)
             return
         width = fingers.width(command)
         # A controller that starts asks for the present width, which must not drop the part.
@@ -135,14 +134,14 @@ class TopicHardware:
 
     def _publish(self, tool_speed: float) -> None:
         feedback = self.hardware.feedback
-        state = joint_state(feedback, arm_rows(self._joints, feedback))
+        state = joint_state(feedback, arm_rows(self._joints, feedback, self._scale))
         if self._failed:
             # The plug-in has no way to report a fault. It does throw on a state with too few
             # positions, and the manager takes that exactly as it takes an ERROR from read().
             state.position = state.position[:-1]
             self._commanded_at = -math.inf
         self._arm_states.publish(state)
-        tool = (self._tool, self._tool_position, tool_speed, math.nan)
+        tool = (self._layout.tool, self._tool_position, tool_speed, math.nan)
         self._tool_states.publish(joint_state(feedback, [tool]))
 
     def _recover(self, _: Any, response: Trigger.Response) -> Trigger.Response:

@@ -2,7 +2,6 @@
 
 import math
 import random
-from dataclasses import replace
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Quaternion, TransformStamped, Vector3
@@ -14,6 +13,7 @@ from tf2_msgs.msg import TFMessage
 
 from cmax_ros.arm.geometry.poses import quaternion
 from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arrays import Joints
 from cmax_ros.execution.profile import Profile
 from cmax_ros.ros.executor.joint_feed import driver_joints
 from cmax_ros.ros.isolation import CLOCK, SIMULATED
@@ -28,9 +28,11 @@ def stamp_of(feedback: Feedback) -> Time:
     return time_message(Time, feedback.time)
 
 
-def arm_rows(joints: list[str], feedback: Feedback) -> list[Row]:
-    """Return the arm's part of `feedback`. Efforts that are not reported are NaN."""
-    efforts = [math.nan] * len(joints) if feedback.efforts is None else feedback.efforts.tolist()
+def arm_rows(joints: list[str], feedback: Feedback, scale: Joints | None) -> list[Row]:
+    """Return the arm's part of `feedback`, with efforts in units of `scale` Nm, or else NaN."""
+    efforts = [math.nan] * len(joints)
+    if feedback.efforts is not None:
+        efforts = (feedback.efforts if scale is None else feedback.efforts / scale).tolist()
     columns = (feedback.positions.tolist(), feedback.velocities.tolist(), efforts)
     return list(zip(joints, *columns, strict=True))
 
@@ -58,9 +60,7 @@ class JointStates:
 
     def publish(self, feedback: Feedback, broadcasting: bool) -> None:
         """Publish the joints. Fingers with a topic of their own need no broadcaster."""
-        if feedback.efforts is not None and self._scale is not None:
-            feedback = replace(feedback, efforts=feedback.efforts / self._scale)
-        rows = arm_rows(self._joints, feedback)
+        rows = arm_rows(self._joints, feedback, self._scale)
         if self._finger and feedback.gripper is not None:
             finger = (self._finger, float(feedback.gripper), math.nan, math.nan)
             if self._fingers is not self._arm or (self._untidy and broadcasting):

@@ -10,10 +10,11 @@ from ros_cell import LONG, cell, changed_scenario, outsider
 
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.errors import Failure, InputError
+from cmax_ros.ros.isolation import select_profile
 from cmax_ros.ros.nodes import Arguments, define_nodes
 from cmax_ros.ros.processes import start_nodes
 from cmax_ros.ros.simulator.stack import Stack
-from cmax_ros.ros.simulator.stack_description import PLUGIN, Layout
+from cmax_ros.ros.simulator.stack_description import PLUGIN, describe
 from cmax_ros.sim.hardware import Hardware
 from cmax_ros.sim.world import World
 
@@ -76,9 +77,8 @@ def test_the_manager_and_the_simulator_end_together(victim):
 
 def test_the_manager_never_sees_a_vendors_hardware_plugin():
     scenario = load_scenario("accurate_1", robot("panda").urdf.replace("</robot>", VENDOR))
-    arm = scenario.cell.robot
-    assert "vendor/RealArm" in arm.urdf
-    layout = Layout(Hardware(World(scenario)), list(arm.joint_names), arm.gripper.joint)
+    assert "vendor/RealArm" in scenario.cell.robot.urdf
+    layout = describe(Hardware(World(scenario)), select_profile("sim", False, ros2_control=True))
     assert {each.text for each in ElementTree.fromstring(layout.urdf()).iter("plugin")} == {PLUGIN}
 
 
