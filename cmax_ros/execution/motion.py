@@ -47,7 +47,13 @@ class Outcome:
     phases: Array | None = None  # (r,) s of trajectory time, if it ran in one go and arrived
 
     @property
+    def arrived(self) -> bool:
+        """Whether the motion ended with neither a miss nor a fault."""
+        return self.fault is None and not self.missed
+
+    @property
     def missed(self) -> bool:
+        """Whether the last edge attempted was incorrect."""
         return bool(self.transitions) and self.transitions[-1].miss is not None
 
 

@@ -15,7 +15,7 @@ from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.scenario import Scenario, load_scenario
 from cmax_ros.arrays import JointPath
 from cmax_ros.bench.cells.truth import KnownFaults
-from cmax_ros.execution.task.stations import Stands
+from cmax_ros.execution.task.stations import Stations
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings
 
@@ -95,11 +95,11 @@ def routes(
     cell = scenario.cell
     workspace = Workspace(scenario.cell, TaskSettings())
     with closing(workspace.exact):
-        stands = Stands(workspace)
+        stations = Stations(workspace)
         belief = Belief.prior(cell.robot, assumed=[faults] if faults else [])
-        picks = stands.options("pick", False, belief)
-        places = stands.options("place", False, belief)
-    if picks.doubt or places.doubt:
+        picks = stations.candidates("pick", False, True, belief)
+        places = stations.candidates("place", False, False, belief)
+    if picks.risk or places.risk:
         return None
     empty, loaded = (
         workspace.checker(load).replace(

@@ -18,7 +18,7 @@ from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import InputError
 from cmax_ros.execution.checks.driver import Check
-from cmax_ros.execution.task.stations import Stand, Stands
+from cmax_ros.execution.task.stations import Stations
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings
 
@@ -47,30 +47,30 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
     cell = workspace.cell
     caveats = cell.robot.tree.caveats
     yield from (Check(each.subject, "warning", each.text) for each in caveats)
-    blocked = None if start is None else workspace.collision(start, None, at_stand=True)
+    blocked = None if start is None else workspace.collision(start, None, at_station=True)
     if blocked:
         yield Check("start", "failed", f"the arm starts in collision: {blocked.text}")
     elif start is not None:
         yield Check("start", "ok", "the arm is free of collision")
 
-    stands = Stands(workspace)
+    stations = Stations(workspace)
     prior = Belief.prior(cell.robot)
-    names: tuple[Stand, Stand] = "pick", "place"
+    names = "pick", "place"
     usable = []
     for name in names:
         try:
-            stands.check(name)
+            stations.check(name)
         except InputError as error:
             hints = [each.text for each in caveats if each.subject == "tool"]
             yield Check(name, "failed", "; ".join([str(error), *hints]))
         else:
             usable.append(name)
-            yield from _check_stand(workspace, stands, name, prior)
+            yield from _check_stand(workspace, stations, name, prior)
     if blocked or len(usable) < 2:
         return
 
     for turned in (False, True):
-        picks, places = (stands.options(name, turned, prior).ends.joints for name in names)
+        picks, places = (stations.candidates(name, turned, name == "pick", prior).ends.joints for name in names)
         reach = _route(workspace, picks if start is None else start[None], picks, None)
         carry = _route(workspace, picks, places, cell.part)
         if reach is not None and carry is not None:
@@ -82,12 +82,12 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
 
 
 def _check_stand(
-    workspace: Workspace, stands: Stands, name: Stand, prior: Belief
+    workspace: Workspace, stations: Stations, name: str, prior: Belief
 ) -> Iterator[Check]:
     cell = workspace.cell
     robot = cell.robot
     found = [
-        each for turned in (False, True) for each in stands.options(name, turned, prior).approaches
+        each for turned in (False, True) for each in stations.candidates(name, turned, name == "pick", prior).lines
     ]
     yield Check(name, "ok", f"reachable and free of collision, in {len(found)} ways")
 

@@ -200,7 +200,9 @@ class Executor:
     def _died_of_contact(self, monitor: TrackingMonitor, fault: TaskError) -> bool:
         """Say whether the driver failed just as the arm met resistance, as some do on a reflex."""
         broken = fault.failure in LATCHED and not isinstance(fault, TakeoverError)
-        return broken and monitor.resisted(self._robot.effort, self._feedback.trace)
+        return broken and (
+            monitor.stalled_at_station or monitor.resisted(self._robot.effort, self._feedback.trace)
+        )
 
     def _owe_back_off(self, monitor: TrackingMonitor, facts: list[Transition]) -> None:
         """Record the miss that tripped a reflex, to be backed off from after recovery."""

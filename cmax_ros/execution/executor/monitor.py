@@ -90,6 +90,12 @@ class TrackingMonitor:
         """Whether any feedback has come since the motion was sent."""
         return bool(self._readings)
 
+    @property
+    def stalled_at_station(self) -> bool:
+        """Whether a running goal was aborted at a station, which had kept the arm from moving."""
+        ran = any(reading.goal is GoalState.ACTIVE for reading in self._readings)
+        return self.trigger == "reflex" and self.motion.touches and ran and not self.moved()
+
     def log(self) -> Log:
         """Return the readings so far."""
         readings = self._readings

@@ -10,12 +10,11 @@ from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.trajectory.primitives import straight
-from cmax_ros.arrays import Joints
-from cmax_ros.execution.ilc.learning_control import LearningControl
-from cmax_ros.execution.motion import Motion
+from cmax_ros.arrays import Array, Joints
+from cmax_ros.execution.ilc.learning_control import HELD_SHARE, LearningControl
+from cmax_ros.execution.motion import Motion, Outcome
 
 NUDGE_SECONDS = 0.3  # at full speed
-LARGEST_OFFSET = 0.045  # rad
 TOOL_RADIUS = 0.1  # m; a turn of the tool counts as the distance it moves a point this far out
 
 
@@ -23,11 +22,35 @@ class Corrections:
     """Motions are planned, and learned from, without the trim. `trimmed` adds it for sending."""
 
     def __init__(self, robot: Robot, speed: float) -> None:
-        self._robot, self._seconds = robot, NUDGE_SECONDS / np.sqrt(speed)
+        """`speed` is the configured share of the velocity limits."""
+        self._robot = robot
+        self._seconds = NUDGE_SECONDS / np.sqrt(speed)
         self._trim = np.zeros(len(robot.joint_names))  # rad
-        self.learned = LearningControl(robot)
+        self._trim_before = self._trim  # the newest nudge
+        self._learned = LearningControl(robot)
+
+    def bound(self, xi: float) -> None:
+        """Keep every offset within the executor's `xi`, in rad."""
+        if xi != self._learned.xi:
+            self._learned = LearningControl(self._robot, xi)
+
+    def offsets(self, motion: Motion, hold: bool) -> Array | None:
+        """Return what was learned for `motion`, in rad. `hold` keeps a tool correction."""
+        return self._learned.offsets(motion, hold)
+
+    def update(self, motion: Motion, outcome: Outcome) -> None:
+        """Learn from `motion` as it was sent. A nudge that did not arrive is taken back."""
+        self._learned.update(motion, outcome)
+        if not outcome.arrived:
+            self._trim = self._trim_before
+        self._trim_before = self._trim
+
+    def forget(self) -> None:
+        """Drop what was learned on each route."""
+        self._learned.forget()
 
     def trimmed(self, motion: Motion) -> Motion:
+        """Return `motion` with the trim added to its offsets."""
         if not self._trim.any():
             return motion
         offsets = 0 * motion.trajectory.positions if motion.offsets is None else motion.offsets
@@ -35,7 +58,7 @@ class Corrections:
 
     def offset(self, at: Joints) -> Joints:
         """Return the whole offset with which the arm is being held `at` these joints."""
-        return self._trim + self.learned.held_offset(at)
+        return self._trim + self._learned.held_offset(at)
 
     def tool_error(
         self, at: Joints, measured: Joints, pinned: Iterable[int]
@@ -49,7 +72,8 @@ class Corrections:
         turn = TOOL_RADIUS * Rotation.from_matrix(target[:3, :3] @ tool[:3, :3].T).as_rotvec()
         free = np.ones(len(at), dtype=bool)
         free[list(pinned)] = False
-        jacobian, shortfall = self._robot.jacobian(at) * free, (at - measured) * free
+        jacobian = self._robot.jacobian(at) * free
+        shortfall = (at - measured) * free
         jacobian[3:] *= TOOL_RADIUS
         left = np.concatenate([shift, turn]) - jacobian @ shortfall
         change = shortfall + np.linalg.lstsq(jacobian, left, rcond=1e-2)[0]
@@ -57,10 +81,12 @@ class Corrections:
 
     def nudge(self, at: Joints, offset: Joints, load: Part | None) -> Motion:
         """Return a motion to a new whole `offset`. Only what the empty arm needs is kept."""
-        held = self.learned.held_offset(at)
-        change = np.clip(offset, -LARGEST_OFFSET, LARGEST_OFFSET) - self.offset(at)
+        held = self._learned.held_offset(at)
+        largest = HELD_SHARE * self._learned.xi
+        change = np.clip(offset, -largest, largest) - self.offset(at)
         if load is None:
-            self._trim, held = self._trim + change, held - change
+            self._trim = self._trim + change
+            held = held - change
         ramp = straight(held, held + change, self._seconds)
         still = np.zeros_like(ramp.positions)
         return Motion(

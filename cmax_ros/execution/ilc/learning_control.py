@@ -61,7 +61,8 @@ class LearningControl:
 
     def __init__(self, robot: Robot, xi: float = 0.05) -> None:
         self._robot = robot
-        self._xi, self._limit = xi, LIMIT_SHARE * xi
+        self.xi = xi  # rad
+        self._limit = LIMIT_SHARE * xi
         self._routes: OrderedDict[tuple[bytes, bool], _Route] = OrderedDict()
         self._held_command: Joints | None = None  # where an offset left the controller's target
         self._loaded = False  # during the last motion
@@ -75,7 +76,8 @@ class LearningControl:
         only to a correction just made on the spot; it knows better than an inherited offset.
         """
         trajectory = motion.trajectory
-        wanted, join = np.zeros_like(trajectory.positions), min(JOIN_SECONDS, trajectory.duration)
+        wanted = np.zeros_like(trajectory.positions)
+        join = min(JOIN_SECONDS, trajectory.duration)
         if route := self._routes.get(_key(motion)):
             wanted = route.retimed(trajectory).next_offsets
             hold = hold and self._on_the_spot
@@ -92,16 +94,17 @@ class LearningControl:
         """Learn from the `outcome` of `motion`, as it was sent: with its offsets."""
         trajectory = motion.trajectory
         route = self._routes.pop(_key(motion), None)
-        self._held_command, self._loaded = None, motion.load is not None
+        self._held_command = None
+        self._loaded = motion.load is not None
         self._on_the_spot = bool((trajectory.positions == trajectory.positions[0]).all())
-        if outcome.missed or outcome.fault is not None:
+        if not outcome.arrived:
             return  # the arm was stopped, and these offsets are no longer trusted
         sent = np.zeros_like(trajectory.positions) if motion.offsets is None else motion.offsets
         if sent[-1].any():
             self._held_command = trajectory.positions[-1] + sent[-1]
-        if len(outcome.times) > 2 and not self._on_the_spot:
+        if outcome.phases is not None and len(outcome.phases) > 2 and not self._on_the_spot:
             route = route.retimed(trajectory) if route else None
-            route = self._learn(route, trajectory, sent, outcome)
+            route = self._learn(route, trajectory, sent, outcome, outcome.phases)
         if route:
             self._routes[_key(motion)] = route
             if len(self._routes) > MAX_ROUTES:
@@ -109,18 +112,24 @@ class LearningControl:
 
     def held_offset(self, joints: Joints) -> Joints:
         """Return the offset from `joints` at which the command was left, if it was left near."""
-        if self._held_command is None or np.abs(self._held_command - joints).max() > self._xi:
+        if self._held_command is None or np.abs(self._held_command - joints).max() > self.xi:
             return np.zeros_like(joints)
-        return np.clip(self._held_command - joints, -HELD_SHARE * self._xi, HELD_SHARE * self._xi)
+        return np.clip(self._held_command - joints, -HELD_SHARE * self.xi, HELD_SHARE * self.xi)
 
     def forget(self) -> None:
         """Drop every correction. The next motion still starts where the last one ended."""
         self._routes.clear()
 
     def _learn(
-        self, route: _Route | None, trajectory: Trajectory, sent: Array, outcome: Outcome
+        self,
+        route: _Route | None,
+        trajectory: Trajectory,
+        sent: Array,
+        outcome: Outcome,
+        phases: Array,
     ) -> _Route | None:
-        errors = outcome.trace - rows_at(trajectory.times, trajectory.positions, outcome.times)
+        """Errors are taken at the trajectory's own `phases`, which speed scaling stretches."""
+        errors = outcome.trace - rows_at(trajectory.times, trajectory.positions, phases)
         size = float(np.sqrt(np.mean(errors**2)))
         if route and route.trial is not None:
             if size >= route.kept_error:  # undo; `kept` is measured again before the next trial
@@ -131,12 +140,13 @@ class LearningControl:
             return _Route(trajectory, sent, size) if route else None
         step = route.step if route else 1.0
         at_rest = outcome.state.positions - trajectory.positions[-1]
-        trial = _corrected(trajectory, sent, outcome.times, step * errors, step * at_rest)
+        trial = _corrected(trajectory, sent, phases, step * errors, step * at_rest)
         return _Route(trajectory, sent, size, np.clip(trial, -self._limit, self._limit), step)
 
     def _within_limits(self, trajectory: Trajectory, offsets: Array, bound: Joints) -> Array:
         """Cut `offsets` back to `bound`, and to keep the command within range and speed limits."""
-        robot, positions = self._robot, trajectory.positions
+        robot = self._robot
+        positions = trajectory.positions
         lowest = np.clip(robot.lower - positions, -bound, 0.0)
         highest = np.clip(robot.upper - positions, 0.0, bound)
         offsets = np.clip(offsets, lowest, highest)
@@ -170,8 +180,10 @@ def _corrected(
     UPDATE_BANDWIDTH⁴. The last offset is held afterwards, so it must cancel the error `at_rest`.
     """
     steps = int(np.clip(trajectory.duration / PERIOD, 2, MAX_KNOTS))
-    knots, period = np.linspace(0, trajectory.duration, steps + 1), trajectory.duration / steps
-    error, offset = rows_at(times, errors, knots), rows_at(trajectory.times, sent, knots)
+    knots = np.linspace(0, trajectory.duration, steps + 1)
+    period = trajectory.duration / steps
+    error = rows_at(times, errors, knots)
+    offset = rows_at(trajectory.times, sent, knots)
     rate = np.diff(offset, axis=0, prepend=offset[:1]) / period
     follows = 1 - np.exp(-period / SERVO_LAG)
     b = np.array([[follows * period**2], [period**2], [period]])

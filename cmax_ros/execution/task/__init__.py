@@ -1,40 +1,46 @@
-"""The task loop: pick and place, or move, on any `Arm`, learning from each motion."""
+"""A task: run lists of steps on any `Arm`, learning from each motion.
+
+Everything in this folder runs in the planner node. `loop.py` has the algorithm.
+"""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from cmax_ros.arm import ik
 from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.belief.fault_model import built_in_explanations
 from cmax_ros.arm.explanations import ArmExplanation, Hypothesis
-from cmax_ros.arm.geometry.joint_paths import matching
 from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import Array, JointPath, Pose
+from cmax_ros.arrays import Array, Pose
 from cmax_ros.errors import Failure, InputError, TaskError
 from cmax_ros.execution.memory import Memory
 from cmax_ros.execution.motion import Arm
 from cmax_ros.execution.observer import Observer
-from cmax_ros.execution.report import CycleReport, DecisionTimes, Finding, Report
+from cmax_ros.execution.report import Report
+from cmax_ros.execution.task import rating
 from cmax_ros.execution.task.agents import RouterFactory, make_agent, warm_up
-from cmax_ros.execution.task.cancel_token import Supervision
-from cmax_ros.execution.task.cycle import Cycle
-from cmax_ros.execution.task.generator import MotionMaker
-from cmax_ros.execution.task.learner import Learner
-from cmax_ros.execution.task.mover import Mover
-from cmax_ros.execution.task.navigator import Navigator
-from cmax_ros.execution.task.session import Link
-from cmax_ros.execution.task.stations import Stand, Stands
+from cmax_ros.execution.task.cancel_token import CancelToken
+from cmax_ros.execution.task.loop import ControlLoop
+from cmax_ros.execution.task.planner import MotionPlanner
+from cmax_ros.execution.task.reporter import Reporter
+from cmax_ros.execution.task.session import ArmSession
+from cmax_ros.execution.task.step_runner import StepRunner
+from cmax_ros.execution.task.steps import (
+    PICK,
+    PICK_AND_PLACE,
+    PLACE,
+    Approach,
+    Grasp,
+    Move,
+    Step,
+    check_order,
+)
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings, check_cycles
-
-EXPLAINED = {Failure.BUDGET_SPENT, Failure.NO_ROUTE}  # endings that the diagnosis accounts for
 
 
 class Task:
@@ -56,21 +62,50 @@ class Task:
         assumed: Sequence[Hypothesis] = (),
     ) -> None:
         self.settings = settings = settings or TaskSettings()
-        self._cell, self._arm, self._observers = cell, arm, observers
-        self._supervision, self._busy = Supervision(), threading.Lock()
+        self._cell = cell
+        self._arm = arm
+        self._busy = threading.Lock()
+        self._token = token = CancelToken()
+        self._reporter = reporter = Reporter(settings.agent, observers)
         self._workspace = workspace = Workspace(cell, settings)
+        agent = make_agent(workspace, settings, router_factory)
+        self._planner = planner = MotionPlanner(workspace, agent, settings.speed, token, reporter)
+        self._session = session = ArmSession(arm, cell.robot, settings, token, reporter)
         causes = [*built_in_explanations(cell.robot), *explanations]
         prior = Belief.prior(cell.robot, causes, assumed, settings.agent == "unified")
-        agent = make_agent(workspace, settings, router_factory)
-        self._learner = Learner(workspace, prior, agent, memory, observers)
+        self._loop = ControlLoop(prior, planner, session, memory, reporter)
+        self._runner = StepRunner(self._loop, planner, session, reporter, settings)
         warm_up(workspace, settings, router_factory)
-        link = Link(arm, settings, self._supervision, observers)
-        self._mover = Mover(link, cell.robot, self._learner, settings, observers)
-        maker = MotionMaker(workspace, settings.speed)
-        self._navigator = Navigator(self._mover, self._learner, maker, workspace)
-        self._cycle = Cycle(self._mover, self._navigator, self._learner, self._refresh, self._phase)
-        self._stands = Stands(workspace)
-        self._number = 0  # of the running cycle
+
+    def run(
+        self,
+        steps: Sequence[Step],
+        cycles: int = 1,
+        stations: Mapping[str, Pose] | None = None,
+        part: Part | None = None,
+    ) -> Report:
+        """Carry out `steps`, `cycles` times over, and return the report.
+
+        Args:
+            steps: `Move`, `Approach`, `Grasp` and `Release` steps, in order.
+            cycles: How often to run them.
+            stations: Tool poses (4, 4) by name, beside or in place of the cell's pick and place.
+            part: What is grasped; by default the part in the hand, or else the cell's.
+
+        Raises:
+            InputError: For bad input, before anything moves. Any other failure is in the report.
+            TaskError: If another goal is running.
+        """
+        check_cycles(cycles)
+        check_order(steps)
+        steps = [self._checked(step) for step in steps]
+        with self._goal():
+            if any(isinstance(step, Approach) for step in steps):
+                self._set_up(steps, stations or {}, part or self._session.load or self._cell.part)
+            for step in steps:
+                if isinstance(step, Move):
+                    self._runner.goals(step.goal)
+            return self._repeat(steps, cycles)
 
     def pick_place(
         self,
@@ -81,94 +116,44 @@ class Task:
         pick_only: bool = False,
         place_only: bool = False,
     ) -> Report:
-        """Run `cycles`, with the cell's own poses and part unless others are given.
-
-        Bad input raises InputError before anything moves. Any other failure is in the report.
-        """
-        check_cycles(cycles)
+        """`run` a pick and place, with the cell's tool poses and part unless others are given."""
         if (pick_only or place_only) and (cycles > 1 or pick_only == place_only):
             raise InputError("a goal to pick only, or to place only, is one of those, done once")
-        given = {"pick": pick, "place": place, "part": part}
-        goal: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-        used: list[Stand] = (
-            ["pick"] if pick_only else ["place"] if place_only else ["pick", "place"]
-        )
-
-        def cycle() -> None:
-            cell, mover = self._workspace.cell, self._mover
-            if mover.load is None:
-                if place_only:
-                    raise TaskError(Failure.INVALID_GOAL, "there is no part in the hand to place")
-                if mover.state.holding:
-                    raise TaskError(
-                        Failure.ALREADY_HOLDING,
-                        "the gripper already holds something, and will not be opened on it",
-                    )
-                self._cycle.pick(cell, then_place=not pick_only)
-            if not pick_only:
-                self._cycle.place(cell)
-
-        with self._goal():
-            before = self._workspace.cell
-            try:
-                self._use(replace(self._cell, **goal))
-                self._stands.check(*used)
-            except InputError:
-                self._use(before)
-                raise
-            return self._run(cycle, cycles)
+        given = {"pick": pick, "place": place}
+        stations = {name: pose for name, pose in given.items() if pose is not None}
+        steps = PICK if pick_only else PLACE if place_only else PICK_AND_PLACE
+        return self.run(steps, cycles, stations, part)
 
     def move_to(self, goal: Array) -> Report:
-        """Move to joint values (n,), or to a tool pose (4, 4), with whatever is held."""
-        goal, robot = np.asarray(goal, dtype=float), self._cell.robot
-        if goal.shape != (4, 4):
-            goal = robot.within_limits(goal)
-        elif not np.isfinite(goal).all():
-            raise InputError("the goal pose holds a number that is not finite")
-
-        def move() -> None:
-            mover = self._mover
-            unknown_load = mover.state.holding and mover.load is None
-            mover.load = self._cell.part if unknown_load else mover.load
-            try:
-                self._phase("move")
-                while matching(mover.at, goals := self._goals(goal), robot.continuous) is None:
-                    if not self._navigator.advance(goals):
-                        raise TaskError(Failure.NO_ROUTE, "the model has no route to the goal")
-                if goal.ndim == 2 and (off_target := mover.align()):
-                    raise off_target
-            finally:
-                mover.load = None if unknown_load else mover.load
-
-        with self._goal():
-            self._goals(goal)
-            return self._run(move, 1)
+        """`run` one move to joint values (n,) in rad, or to a tool pose (4, 4)."""
+        return self.run([Move(goal)])
 
     def cancel(self) -> None:
         """Stop the arm, which keeps hold of its part, and end the goal."""
-        self._supervision.cancel()
+        self._token.cancel()
         self._arm.cancel()
 
     def resume(self) -> bool:
         """Go on after a fault; False if nothing was waiting."""
-        return self._supervision.resume()
+        return self._token.resume()
 
     def forget(self) -> int:
         """Drop all experience, the memory's too, and return how many transitions that was."""
         with self._goal():
-            self._mover.corrections.learned.forget()
-            return self._learner.forget()
+            return self._loop.forget()
 
     def set_obstacles(self, obstacles: Sequence[Shape]) -> None:
         """Replace the scene, from the next route on."""
-        self._cell = replace(self._cell, obstacles=tuple(obstacles))
+        self._workspace.post(tuple(obstacles))
 
     @property
     def incorrect(self) -> list[Transition]:
         """The transitions that failed when last attempted, oldest first."""
-        return self._learner.belief.experience.failures()
+        return self._loop.belief.experience.failures()
 
     def close(self) -> None:
+        """Release the exact model."""
+        self._session.close()
         self._workspace.exact.close()
 
     @contextmanager
@@ -176,95 +161,66 @@ class Task:
         if not self._busy.acquire(blocking=False):
             raise TaskError(Failure.BUSY, "a goal is running: wait for it, or cancel it")
         try:
-            self._supervision.begin()
+            self._token.reset()
             yield
         finally:
             self._busy.release()
 
-    def _refresh(self) -> Stands:
-        """Take in the newest scene."""
-        self._use(replace(self._workspace.cell, obstacles=self._cell.obstacles))
-        return self._stands
+    def _checked(self, step: Step) -> Step:
+        if not isinstance(step, Move):
+            return step
+        goal = np.asarray(step.goal, dtype=float)
+        if goal.shape != (4, 4):
+            return Move(self._cell.robot.within_limits(goal))
+        if not np.isfinite(goal).all():
+            raise InputError("the goal pose holds a number that is not finite")
+        return Move(goal)
 
-    def _use(self, cell: Cell) -> None:
-        """Plan in `cell` from now on. The facts are kept; what followed from them is redone."""
-        old = self._workspace.cell
-        same_poses = np.array_equal([cell.pick, cell.place], [old.pick, old.place])
-        if not (same_poses and cell.obstacles is old.obstacles and cell.part == old.part):
-            self._workspace.change(cell)
-            for observer in self._observers:
-                observer.cell_changed(cell)
-            self._learner.recall(self._learner.belief.experience.facts())
-            self._navigator.maker = MotionMaker(self._workspace, self.settings.speed)
-            self._stands = Stands(self._workspace)
-
-    def _goals(self, goal: Array) -> JointPath:
-        """Return the collision-free configurations that meet `goal`, or raise InputError."""
-        self._refresh()
-        robot, load = self._cell.robot, self._mover.load
-        found = goal[None]
-        if goal.ndim == 2:
-            found = ik.solutions(robot, goal, pinned=self._learner.belief.faults.pinned, count=32)
-            found = found if len(found) else ik.solutions(robot, goal, count=32)
-            if not len(found):
-                raise InputError("the goal pose is unreachable: it has no IK solution")
-        checker = self._workspace.checker(load).replace(clearance=0.0)
-        if not (free := checker.free_each(found)).any():
-            collision = self._workspace.collision(found[0], load, at_stand=False)
-            reason = collision.text if collision else checker.objection(found[0])
-            raise InputError(f"the goal is blocked: {reason}")
-        return found[free]
-
-    def _run(self, job: Callable[[], None], repeats: int) -> Report:
-        report, mover = Report(agent=self.settings.agent), self._mover
-        self._navigator.decision_seconds.clear()
+    def _set_up(self, steps: Sequence[Step], stations: Mapping[str, Pose], part: Part) -> None:
+        """Plan with these stations and this part, unless the model cannot serve them."""
+        workspace = self._workspace
+        poses = {"pick": self._cell.pick, "place": self._cell.place}
+        for name, pose in stations.items():
+            poses[name] = np.asarray(pose, dtype=float)
+            if poses[name].shape != (4, 4) or not np.isfinite(poses[name]).all():
+                raise InputError(f"the {name} pose must be a 4 by 4 matrix of finite numbers")
+        before = workspace.cell.part, workspace.stations
+        self._loop.use(part, poses)
         try:
-            mover.locate()
+            visited = (step.station for step in steps if isinstance(step, Approach))
+            self._planner.stations.check(*dict.fromkeys(visited))
+        except InputError:
+            self._loop.use(*before)
+            raise
+
+    def _repeat(self, steps: Sequence[Step], cycles: int) -> Report:
+        self._reporter.begin_goal()
+        failure = None
+        try:
+            if Grasp() in steps:
+                rating.check_declared(self._workspace.cell.part, self.settings)
+            self._session.locate()
             self._check_start()
-            for self._number in range(1, repeats + 1):
-                with self._timed_cycle(report):
-                    self._cycle.leave_stand()
-                    job()
-            report.success = True
+            for _ in range(cycles):
+                self._cycle(steps)
         except TaskError as error:
-            report.error, report.error_code = str(error), int(error.failure)
+            failure = error
         except InputError as error:
-            if not any(cycle.steps for cycle in report.cycles):
+            if not self._reporter.has_moved:
                 raise
-            report.error, report.error_code = str(error), int(Failure.NO_ROUTE)  # a new scene
-        diagnosis = self._learner.belief.faults.diagnosis()
-        report.diagnosis = [Finding.of(each) for each in diagnosis]
-        if diagnosis and report.error_code in EXPLAINED:
-            report.error = f"{report.error}: {diagnosis[0].text}"
-        if seconds := self._navigator.decision_seconds:
-            median, p99 = 1000 * np.quantile(seconds, [0.5, 0.99])
-            report.decision_ms = DecisionTimes(median=median, p99=p99)
-        for observer in self._observers:
-            observer.finished(report)
-        return report
+            failure = TaskError(Failure.NO_ROUTE, str(error))  # in a new scene
+        return self._reporter.end_goal(self._loop.belief, failure)
 
-    @contextmanager
-    def _timed_cycle(self, report: Report) -> Iterator[None]:
-        mover = self._mover
-        cycle = mover.report = CycleReport()
-        report.cycles.append(cycle)
-        began = mover.state.time
+    def _cycle(self, steps: Sequence[Step]) -> None:
+        session = self._session
+        self._reporter.begin_cycle(session.state.time)
         try:
-            yield
-            cycle.success = True
-            self._learner.finish_cycle()
+            self._runner.run(steps)
+            self._loop.finish_cycle()
         finally:
-            cycle.planning_seconds = mover.link.take_wait()
-            cycle.robot_seconds = mover.state.time - began
-            for observer in self._observers:
-                observer.cycle_ended(self._number, cycle)
+            self._reporter.end_cycle(session.state.time, session.supervisor.take_wait())
 
     def _check_start(self) -> None:
-        mover = self._mover
-        self._cell.robot.within_limits(mover.state.positions)
-        if collision := self._workspace.collision(mover.at, None, at_stand=True):
+        self._cell.robot.within_limits(self._session.state.positions)
+        if collision := self._workspace.collision(self._session.at, None, at_station=True):
             raise InputError(f"the arm starts in collision: {collision.text}")
-
-    def _phase(self, name: str) -> None:
-        for observer in self._observers:
-            observer.phase(self._number, name)

@@ -6,18 +6,21 @@ from collections.abc import Callable
 from cmax_ros.errors import Failure, TaskError
 
 
-class Supervision:
+class CancelToken:
     """Lets a task be cancelled, and wait for a person."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._cancelled = self._paused = False
+        self._cancelled = False
+        self._paused = False
 
-    def begin(self) -> None:
+    def reset(self) -> None:
+        """Begin a new goal."""
         with self._changed:
             self._cancelled = False
 
     def cancel(self) -> None:
+        """End the goal, and any pause."""
         with self._changed:
             self._cancelled = True
             self._changed.notify_all()
@@ -25,14 +28,17 @@ class Supervision:
     def resume(self) -> bool:
         """Let a paused task go on, and return whether there was one."""
         with self._changed:
-            was_paused, self._paused = self._paused, False
+            was_paused = self._paused
+            self._paused = False
             self._changed.notify_all()
         return was_paused
 
     def cancelled(self) -> bool:
+        """Say whether the goal has been cancelled."""
         return self._cancelled
 
     def check(self) -> None:
+        """Raise TaskError if the goal has been cancelled."""
         if self._cancelled:
             raise TaskError(Failure.CANCELLED, "the task was cancelled")
 

@@ -1,83 +1,193 @@
-"""Make calls to the arm, and see its faults out."""
+"""The task's hold on the arm: where it is, what it holds, and the offsets of its command."""
 
-import time
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 
+import numpy as np
+
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution.motion import Arm, ArmState
-from cmax_ros.execution.observer import Observer
-from cmax_ros.execution.task.cancel_token import Supervision
+from cmax_ros.execution.ilc.corrections import Corrections
+from cmax_ros.execution.motion import Arm, ArmState, Motion, Outcome
+from cmax_ros.execution.task.cancel_token import CancelToken
+from cmax_ros.execution.task.plans import SAME_PLACE, Ending, Nudge, Plan, Situation, Slide
+from cmax_ros.execution.task.reporter import Reporter
+from cmax_ros.execution.task.supervisor import Supervisor
 from cmax_ros.execution.task_settings import TaskSettings
 
-Result = TypeVar("Result")
-
-RESUMABLE = {Failure.REFLEX, Failure.DRIVER_FAULT, Failure.STALE_FEEDBACK, Failure.UNRESPONSIVE}
-RECOVERIES = 10  # in a row; backing out of an overload can trip the reflex again
+UNMOVED = 0.005  # rad
 
 
-class Link:
-    """No call reaches `arm` after a cancel. The time between calls is spent waiting for plans."""
+class ArmSession:
+    """Sends plans and grips to `arm`. Each method raises TaskError on a fault that stays."""
 
     def __init__(
         self,
         arm: Arm,
+        robot: Robot,
         settings: TaskSettings,
-        supervision: Supervision,
-        observers: Sequence[Observer],
+        token: CancelToken,
+        reporter: Reporter,
     ) -> None:
-        self.arm, self.supervision = arm, supervision
-        self._settings, self._observers = settings, observers
-        self._waited, self._idle_since = 0.0, time.perf_counter()
+        self.at: Joints = np.full(len(robot.joint_names), np.inf)  # where the arm was last sent
+        self.state = ArmState(0.0, self.at, holding=False)  # as last measured
+        self.load: Part | None = None
+        self.attempted: tuple[Transition, ...] = ()  # in the last motion that had any edges
+        self.corrections = Corrections(robot, settings.speed)
+        self.supervisor = Supervisor(arm, settings, token, reporter)
+        self._arm = arm
+        self._robot = robot
+        self._budget = settings.max_failures
+        self._token = token
+        self._reporter = reporter
+        self._is_open = False
+        self._missed = False
+        self._background = ThreadPoolExecutor(1, "cmax_planning")
 
-    def call(self, request: Callable[[], Result]) -> Result:
-        self.supervision.check()
-        self._waited += time.perf_counter() - self._idle_since
-        try:
-            return request()
-        finally:
-            self._idle_since = time.perf_counter()
+    @property
+    def situation(self) -> Situation:
+        """What a plan starts from."""
+        return Situation(self.at, self.state.positions, self.load, self._missed)
 
-    def take_wait(self) -> float:
-        """Return the seconds for which the arm has waited since this was last asked."""
-        waited, self._waited = self._waited, 0.0
-        return waited
+    def locate(self) -> None:
+        """Measure the arm, which may have been moved or have been stopped on its way."""
+        self._rest(self.supervisor.measure(), self.at[None])
+        self.corrections.bound(self.state.xi)
+        self.supervisor.take_wait()
+        self._is_open = False
+        if not self.state.holding:
+            self.load = None  # somebody has taken it
 
-    def state(self) -> ArmState:
-        """Measure the arm, again after each fault that is recovered from."""
+    def assume_load(self, part: Part | None) -> None:
+        """Take what the fingers hold, which the task did not grasp, to be `part`."""
+        self.load = part
+
+    def execute(self, plan: Plan, meanwhile: Callable[[], object] | None) -> Outcome:
+        """Carry out `plan`. `meanwhile` runs on another thread, so that the arm stays watched."""
+        motion = plan.motion
+        if motion is None:
+            return Outcome((), np.empty(0), np.empty((0, len(self.at))), self.state)
+        if plan.misgiving:
+            self.supervisor.ask_leave(plan.misgiving)
+        if isinstance(plan.target, Nudge):
+            outcome = self._as_part_of_last_edge(motion, self._send(motion, None))
+            if outcome.missed:
+                self._reporter.planned(motion)
+                self._reporter.executed(motion, outcome)
+        else:
+            self._reporter.planned(motion)
+            offsets = self.corrections.offsets(motion, hold=isinstance(plan.target, Slide))
+            outcome = self._send(replace(motion, offsets=offsets), meanwhile)
+            self._reporter.executed(motion, outcome)
+        self.attempted = outcome.transitions or self.attempted
+        self._missed = outcome.missed
+        return outcome
+
+    def conclude(self, plan: Plan, outcome: Outcome) -> Ending:
+        """Note where `plan` left the arm, and deal with a fault or a spent budget."""
+        if outcome.arrived or plan.motion is None:
+            self.at = plan.end
+            self.state = outcome.state
+            return Ending.ARRIVED
+        self._rest(outcome.state, plan.motion.waypoints)
+        if outcome.fault is not None:
+            if outcome.fault.failure == Failure.PART_DROPPED:
+                self.load = None
+            self.supervisor.recover(outcome.fault)
+            self._rest(self.supervisor.measure(), plan.motion.waypoints)
+        if outcome.missed and self._reporter.cycle.failed_motions >= self._budget:
+            raise TaskError(
+                Failure.BUDGET_SPENT, f"the budget of {self._budget} failed motions is spent"
+            )
+        return Ending.MISSED if outcome.missed else Ending.INTERRUPTED
+
+    def open(self) -> None:
+        """Open the empty fingers, unless they are known to be open."""
+        if not self._is_open:
+            self.release()
+
+    def grasp(self, part: Part) -> None:
+        """Close on `part`. If the fingers find nothing, open them and raise TaskError."""
+        self._is_open = False
+        self._grip(lambda: self._arm.grasp(part))
+        if not self.state.holding:
+            self.release()
+            raise TaskError(Failure.GRASP_FAILED, "the fingers closed on nothing: is a part there?")
+        self.load = part
+        self._reporter.grasped(self.state.positions)
+
+    def release(self) -> None:
+        """Open the fingers."""
+        self._grip(self._arm.release)
+        self.load = None
+        self._is_open = True
+
+    def forget(self) -> None:
+        """Drop the offsets that were learned on each route."""
+        self.corrections.forget()
+
+    def close(self) -> None:
+        """Wait for any planning that is still going on in the background."""
+        self._background.shutdown()
+
+    def _send(self, motion: Motion, meanwhile: Callable[[], object] | None) -> Outcome:
+        jobs: list[Future[object]] = []
+
+        def started() -> None:
+            if self._token.cancelled():  # the executor forgets a cancel that came just before
+                self._arm.cancel()
+            elif meanwhile is not None:
+                jobs.append(self._background.submit(meanwhile))
+
+        def move() -> Outcome:
+            try:
+                return self._arm.move(self.corrections.trimmed(motion), started)
+            finally:
+                wait(jobs)
+
+        outcome = self.supervisor.call(move)
+        self.corrections.update(motion, outcome)
+        if motion.load is not None:
+            self._reporter.carried(outcome)
+        for job in jobs:
+            job.result()
+        return outcome
+
+    def _as_part_of_last_edge(self, nudge: Motion, outcome: Outcome) -> Outcome:
+        """A nudge is no edge of its own: its miss belongs to the edge that led there."""
+        if not outcome.missed or nudge.offsets is None:
+            return replace(outcome, transitions=())
+        failure = outcome.transitions[-1]
+        change = nudge.offsets[-1] - nudge.offsets[0]
+        last = self.attempted[-1] if self.attempted else None
+        led_here = last is not None and np.array_equal(last.predicted, failure.predicted)
+        start = last.start if last and led_here else failure.predicted - change - UNMOVED
+        miss = replace(failure.known_miss, velocity=change / nudge.trajectory.duration)
+        return replace(outcome, transitions=(replace(failure, start=start, miss=miss),))
+
+    def _rest(self, state: ArmState, waypoints: JointPath) -> None:
+        self.state = state
+        apart = np.abs(waypoints - state.positions).max(axis=1)
+        if apart.min() < SAME_PLACE:
+            self.at = waypoints[apart.argmin()]
+        else:
+            self.at = np.clip(state.positions, self._robot.lower, self._robot.upper)
+
+    def _grip(self, call: Callable[[], ArmState]) -> None:
+        """Move the fingers. After a fault, try again only if the arm is still where it was."""
         while True:
             try:
-                return self.call(self.arm.state)
+                self.state = self.supervisor.call(call)
+                return
             except TaskError as fault:
-                self.recover(fault)
-
-    def recover(self, fault: TaskError) -> None:
-        """Return once `fault` is cleared; raise it if nobody can clear it."""
-        settings = self._settings
-        unasked = 0 if settings.real else RECOVERIES  # a simulation with nobody to ask
-        while fault.failure in RESUMABLE:
-            if settings.wait_for_resume:
-                self._pause(fault)
-            elif fault.failure != Failure.REFLEX or (unasked := unasked - 1) < 0:
-                break
-            try:
-                return self.call(self.arm.recover)
-            except TaskError as again:
-                fault = again
-        raise fault
-
-    def retest(self, what: str) -> None:
-        """Allow a motion that is expected to fail. On a real arm, that takes a `resume`."""
-        if self._settings.real:
-            error = TaskError(Failure.NO_ROUTE, f"no route is left: {what} is expected to fail")
-            if not self._settings.wait_for_resume:
-                raise error
-            self._pause(error)
-
-    def _pause(self, cause: TaskError) -> None:
-        def announce() -> None:
-            for observer in self._observers:
-                observer.paused(cause)
-
-        self.supervision.pause(announce)
-        self._idle_since = time.perf_counter()
+                self.supervisor.recover(fault)
+            before = self.state.positions
+            self._rest(self.supervisor.measure(), self.at[None])
+            if np.abs(self.state.positions - before).max() > UNMOVED:
+                raise TaskError(
+                    Failure.TOOL_OFF_TARGET, "the arm moved during the fault: send the goal again"
+                )

@@ -1,9 +1,8 @@
-"""Choose among the approaches to the two stands, by what experience says of them."""
+"""Choose among the approaches to the stations, by what experience says of them."""
 
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -12,107 +11,128 @@ from cmax_ros.arm.belief.fault_model import DOOMED, FAILURE_PRICE, FaultModel
 from cmax_ros.arm.geometry.joint_paths import key, matching
 from cmax_ros.arm.routing import Ends
 from cmax_ros.arrays import Joints, Mask
-from cmax_ros.errors import InputError
-from cmax_ros.execution.task.grasps import HALF_TURN, Approach, approaches
+from cmax_ros.errors import Failure, InputError, TaskError, UnknownNameError
+from cmax_ros.execution.task.approaches import HALF_TURN, ApproachLine, approaches
 from cmax_ros.execution.task.workspace import Workspace
 
-Stand = Literal["pick", "place"]
 RISK_BAND = 0.1  # approaches this much riskier than the safest are passed over
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
-    """The best approaches to a stand."""
+class Candidates:
+    """The best approaches to a station."""
 
-    approaches: list[Approach]
-    ends: Ends  # above the stand, one for each approach
-    doubt: float  # 0 if they are expected to work; else how firmly they are expected to fail
+    lines: list[ApproachLine]
+    ends: Ends  # above the station, one for each line
+    risk: float  # 0 if they are expected to work; else how firmly they are expected to fail
     continuous: Mask  # the joints that may arrive whole turns away
 
-    def at(self, joints: Joints) -> Approach | None:
-        """Return the approach that starts at `joints`, but for whole turns of continuous joints."""
-        if (
-            not self.approaches
-            or (index := matching(joints, self.ends.joints, self.continuous)) is None
-        ):
+    def at(self, joints: Joints) -> ApproachLine | None:
+        """Return the line that starts at `joints`, but for whole turns of continuous joints."""
+        if not self.lines or (index := matching(joints, self.ends.joints, self.continuous)) is None:
             return None
-        approach = self.approaches[index]
-        turns = np.round((joints - approach.above) / (2 * np.pi))
-        return Approach(approach.down + 2 * np.pi * turns) if turns.any() else approach
+        line = self.lines[index]
+        turns = np.round((joints - line.above) / (2 * np.pi))
+        return ApproachLine(line.down + 2 * np.pi * turns) if turns.any() else line
 
-    def only(self, approach: Approach) -> "Options":
-        return replace(self, approaches=[approach], ends=Ends.free(approach.above[None]))
+    def only(self, line: ApproachLine) -> "Candidates":
+        """Return `line` as the one candidate."""
+        return replace(self, lines=[line], ends=Ends.free(line.above[None]))
 
-    def without(self, unreachable: set[bytes]) -> "Options":
-        kept = [i for i, each in enumerate(self.approaches) if key(each.above) not in unreachable]
+    def without(self, unreachable: set[bytes]) -> "Candidates":
+        """Return those whose starts' keys are not among `unreachable`."""
+        kept = [i for i, each in enumerate(self.lines) if key(each.above) not in unreachable]
         ends = Ends(self.ends.joints[kept], self.ends.costs[kept])
-        return Options(
-            [self.approaches[i] for i in kept],
-            ends,
-            self.doubt if kept else np.inf,
-            self.continuous,
-        )
+        risk = self.risk if kept else np.inf
+        return Candidates([self.lines[i] for i in kept], ends, risk, self.continuous)
 
 
-class Stands:
-    """The two stands of a cell. A `turned` grasp takes the part from its other side."""
+class Stations:
+    """The workspace's stations, by name. A `turned` grasp takes the part from its other side."""
 
     def __init__(self, workspace: Workspace, near: Joints | None = None) -> None:
-        self._workspace, self._near = workspace, near
-        self._approaches = functools.lru_cache(16)(self._solve)
-        self._options: Callable[[FaultModel], dict[tuple[Stand, bool], Options]]
-        self._options = functools.lru_cache(1)(lambda _: {})
+        """IK solutions close to `near` are preferred."""
+        self._workspace = workspace
+        self._near = near
+        self._lines = functools.lru_cache(8 * len(workspace.stations))(self._solve)
+        self._ranked: Callable[[FaultModel], dict[tuple[str, bool, bool], Candidates]]
+        self._ranked = functools.lru_cache(1)(lambda _: {})
 
-    def check(self, *stands: Stand) -> None:
-        """Raise InputError unless the model lets one grasp serve all of `stands`."""
-        for stand in stands:
-            found = self._approaches(stand, False, ())
+    def check(self, *stations: str) -> None:
+        """Raise InputError unless the model lets one grasp serve all of `stations`."""
+        for station in stations:
+            if station not in self._workspace.stations:
+                raise UnknownNameError("station", station, self._workspace.stations)
+        for station in stations:
+            found = self._lines(station, False, ())
             if isinstance(found, InputError) and not all(
-                self._with_pins(each, True, {}) for each in stands
+                self._with_pins(each, True, {}) for each in stations
             ):
                 raise found
 
-    def options(self, stand: Stand, turned: bool, belief: Belief) -> Options:
-        """Return the best approaches, ranked once for each fault model."""
-        ranked = self._options(belief.faults)
-        if (stand, turned) not in ranked:
-            ranked[stand, turned] = self._rank(stand, turned, belief)
-        return ranked[stand, turned]
+    def candidates(self, station: str, turned: bool, picking: bool, belief: Belief) -> Candidates:
+        """Return the best approaches to pick or to place by, ranked once for each fault model."""
+        ranked = self._ranked(belief.faults)
+        if (station, turned, picking) not in ranked:
+            ranked[station, turned, picking] = self._rank(station, turned, picking, belief)
+        return ranked[station, turned, picking]
+
+    def choose_side(
+        self, station: str, destination: str | None, unreachable: set[bytes], belief: Belief
+    ) -> tuple[bool, Candidates, Candidates]:
+        """Return whether to turn the grasp, and its candidates at both stations.
+
+        Raises TaskError if neither side has any.
+        """
+        choices = []
+        for turned in (False, True):
+            picks = places = self.candidates(station, turned, True, belief).without(unreachable)
+            if destination is not None:
+                places = self.candidates(destination, turned, False, belief)
+            choices.append((picks.risk + places.risk, turned, picks, places))
+            if choices[-1][0] == 0:
+                break
+        risk, turned, picks, places = min(choices, key=lambda choice: choice[:2])
+        if risk == np.inf:
+            blocked = destination if picks.lines else station
+            raise TaskError(Failure.NO_ROUTE, f"the model has no route to the {blocked} pose")
+        return turned, picks, places
 
     def _solve(
-        self, stand: Stand, turned: bool, pinned: tuple[tuple[int, float], ...]
-    ) -> list[Approach] | InputError:
-        pose = getattr(self._workspace.cell, stand) @ (HALF_TURN if turned else np.eye(4))
+        self, station: str, turned: bool, pinned: tuple[tuple[int, float], ...]
+    ) -> list[ApproachLine] | InputError:
+        pose = self._workspace.stations[station] @ (HALF_TURN if turned else np.eye(4))
         try:
-            return approaches(self._workspace, stand, pose, self._near, dict(pinned))
+            return approaches(self._workspace, station, pose, self._near, dict(pinned))
         except InputError as error:
             return error
 
-    def _rank(self, stand: Stand, turned: bool, belief: Belief) -> Options:
-        found = self._with_pins(stand, turned, belief.faults.pinned)
-        found = found or self._with_pins(stand, turned, {})  # the hypothesis gives way
+    def _rank(self, station: str, turned: bool, picking: bool, belief: Belief) -> Candidates:
+        found = self._with_pins(station, turned, belief.faults.pinned)
+        found = found or self._with_pins(station, turned, {})  # the hypothesis gives way
         continuous = self._workspace.cell.robot.continuous
         if not found:
-            return Options([], Ends.free(np.empty((0, 0))), np.inf, continuous)
-        evidences, risks = np.array([self._prospects(stand, each, belief) for each in found]).T
-        doubts = evidences + np.where(risks > DOOMED, risks, 0.0)
-        best = np.flatnonzero(doubts == doubts.min())
+            return Candidates([], Ends.free(np.empty((0, 0))), np.inf, continuous)
+        evidence, risks = np.array([self._prospects(each, picking, belief) for each in found]).T
+        against = evidence + np.where(risks > DOOMED, risks, 0.0)
+        best = np.flatnonzero(against == against.min())
         best = best[risks[best] <= risks[best].min() + RISK_BAND]
         chosen = [found[i] for i in best]
         costs = np.array([each.travel for each in chosen]) + FAILURE_PRICE * risks[best]
-        return Options(
-            chosen, Ends(np.array([each.above for each in chosen]), costs), doubts.min(), continuous
-        )
+        ends = Ends(np.array([each.above for each in chosen]), costs)
+        return Candidates(chosen, ends, against.min(), continuous)
 
-    def _with_pins(self, stand: Stand, turned: bool, pinned: Mapping[int, float]) -> list[Approach]:
-        found = self._approaches(stand, turned, tuple(sorted(pinned.items())))
+    def _with_pins(
+        self, station: str, turned: bool, pinned: Mapping[int, float]
+    ) -> list[ApproachLine]:
+        found = self._lines(station, turned, tuple(sorted(pinned.items())))
         return [] if isinstance(found, InputError) else found
 
-    def _prospects(self, stand: Stand, approach: Approach, belief: Belief) -> tuple[float, float]:
-        """Return the evidence that `approach` has failed, and the risk that it will."""
+    def _prospects(self, line: ApproachLine, picking: bool, belief: Belief) -> tuple[float, float]:
+        """Return the evidence that `line` has failed, and the risk that it will."""
         part = self._workspace.cell.part
-        loads = (None, part) if stand == "pick" else (part, None)
-        moves = list(zip((approach.down, approach.up), loads, strict=True))
+        loads = (None, part) if picking else (part, None)
+        moves = list(zip((line.down, line.up), loads, strict=True))
         evidence = sum(belief.experience.evidence(*move) for move in moves)
         untried = [move for move in moves if not belief.experience.is_proven(*move)]
         return evidence, max((belief.faults.risk(*move) for move in untried), default=0.0)

@@ -1,36 +1,64 @@
 """The planner's model of a cell: the compiled checker, and the exact model behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from cmax_ros.arm import ik
 from cmax_ros.arm.collision.checker import Checker, Upright
 from cmax_ros.arm.exact import Collision, make_model
 from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.scenario import Cell
-from cmax_ros.arrays import JointPath
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import Array, JointPath, Pose
+from cmax_ros.errors import InputError
 from cmax_ros.execution.task_settings import TaskSettings
+
+GOAL_SOLUTIONS = 32  # of IK, for a tool pose
 
 
 class Workspace:
-    """Checks motions in `cell`. The empty arm also keeps clear of a part on either stand."""
+    """Checks motions in `cell`. The empty arm also keeps clear of a part on each station."""
 
     def __init__(self, cell: Cell, settings: TaskSettings) -> None:
-        self.cell, self._clearance = cell, settings.clearance
+        self.cell = cell
+        self.stations: Mapping[str, Pose] = {"pick": cell.pick, "place": cell.place}  # tool poses
         self.exact = make_model(settings.model, cell.robot, cell.obstacles)
+        self._clearance = settings.clearance
+        self._posted = cell.obstacles
         self._checkers: dict[Part | None, Checker] = {}
 
-    def change(self, cell: Cell) -> None:
-        """Take a new scene, part or stands."""
-        if cell.obstacles is not self.cell.obstacles:
-            self.exact.set_obstacles(cell.obstacles)
-        self.cell, self._checkers = cell, {}
+    def post(self, obstacles: tuple[Shape, ...]) -> None:
+        """Hand in a new scene for the next `change`. Any thread may call this."""
+        self._posted = obstacles
+
+    def change(self, part: Part, stations: Mapping[str, Pose]) -> bool:
+        """Take these and the newest scene, and say whether any of them is new."""
+        obstacles = self._posted
+        same_stations = stations.keys() == self.stations.keys() and all(
+            np.array_equal(pose, self.stations[name]) for name, pose in stations.items()
+        )
+        if same_stations and obstacles is self.cell.obstacles and part == self.cell.part:
+            return False
+        if obstacles is not self.cell.obstacles:
+            self.exact.set_obstacles(obstacles)
+        self.cell = replace(
+            self.cell,
+            obstacles=obstacles,
+            part=part,
+            pick=stations["pick"],
+            place=stations["place"],
+        )
+        self.stations = stations
+        self._checkers = {}
+        return True
 
     def checker(self, load: Part | None) -> Checker:
-        """Return the checker for routes between the stands."""
+        """Return the checker for routes between the stations."""
         if load not in self._checkers:
-            cell, upright = self.cell, None
+            cell = self.cell
+            upright = None
             if cell.upright and load is not None:
                 x, y, z = map(float, cell.pick[:3, 2])
                 upright = Upright((x, y, z))
@@ -40,12 +68,40 @@ class Workspace:
             )
         return self._checkers[load]
 
-    def collision(self, path: JointPath, load: Part | None, at_stand: bool) -> Collision | None:
-        """Ask the exact model. `at_stand` lets the part rest, and the hand close in on it."""
-        extra = () if at_stand else self._resting_parts(load)
-        return self.exact.collision(np.atleast_2d(path), load, at_stand, extra)
+    def collision(self, path: JointPath, load: Part | None, at_station: bool) -> Collision | None:
+        """Ask the exact model. `at_station` lets the part rest, and the hand close in on it."""
+        extra = () if at_station else self._resting_parts(load)
+        return self.exact.collision(np.atleast_2d(path), load, at_station, extra)
+
+    def goals(self, goal: Array, load: Part | None, pinned: Mapping[int, float]) -> JointPath:
+        """Return the free configurations that meet joint values or a tool pose.
+
+        Raises InputError if there is none. Where they can, they keep the `pinned` joints' values.
+        """
+        robot = self.cell.robot
+        found = goal[None]
+        if goal.ndim == 2:
+            found = ik.solutions(robot, goal, pinned=pinned, count=GOAL_SOLUTIONS)
+            found = found if len(found) else ik.solutions(robot, goal, count=GOAL_SOLUTIONS)
+            if not len(found):
+                raise InputError("the goal pose is unreachable: it has no IK solution")
+        checker = self.checker(load).replace(clearance=0.0)
+        if not (free := checker.free_each(found)).any():
+            collision = self.collision(found[0], load, at_station=False)
+            reason = collision.text if collision else checker.objection(found[0])
+            raise InputError(f"the goal is blocked: {reason}")
+        return found[free]
+
+    def accounts_for(self, transition: Transition) -> bool:
+        """Say whether `transition` missed at something that the scene now has."""
+        if (miss := transition.miss) is None:
+            return False
+        beyond = np.array([miss.onset, miss.commanded])
+        return self.collision(beyond, transition.load, at_station=True) is not None
 
     def _resting_parts(self, load: Part | None) -> Sequence[Shape]:
-        cell = self.cell
-        stands = () if load is not None else (("pick", cell.pick), ("place", cell.place))
-        return [replace(cell.part.at(pose), name=f"the part at {name}") for name, pose in stands]
+        stations = {} if load is not None else self.stations
+        part = self.cell.part
+        return [
+            replace(part.at(pose), name=f"the part at {name}") for name, pose in stations.items()
+        ]

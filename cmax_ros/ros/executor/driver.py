@@ -94,7 +94,10 @@ class RosDriver:
             self._explain_silence()
         positions = feed.take() if feed.fresh or feed.positions is None else feed.positions
         self._faults.raise_if_interrupted()
+        running = arm.goal is GoalState.ACTIVE
         arm.update()
+        if running and arm.goal is GoalState.FAILED and self._profile.fault is None:
+            self._explain_abort()
         return Reading(
             feed.time,
             positions,
@@ -177,6 +180,13 @@ class RosDriver:
                 break
             remaining -= ASK_AGAIN
         return False
+
+    def _explain_abort(self) -> None:
+        """Raise if the manager shows that sound hardware has merely lost its controller."""
+        complaint = self._manager.complaint(self._arm.name)
+        hardware = self._manager.hardware()
+        if complaint and hardware and not hardware.failed:
+            raise TaskError(Failure.DRIVER_FAULT, complaint)
 
     def _explain_silence(self) -> None:
         """Raise why the joint states have ended, unless a reading must first tell of it."""

@@ -103,6 +103,36 @@ def test_a_reflex_is_a_fault_and_a_miss_and_recovery_backs_off(driver, cause):
     assert after.fault is None and not after.missed and after.state.holding
 
 
+@pytest.mark.parametrize("after_reflex", ["abort", "error"])
+def test_d18_a_reflex_against_a_stand_is_a_contact_though_nothing_moved(after_reflex):
+    quirks = {
+        "reflex": True,
+        "after_reflex": after_reflex,
+        "fault_signal": False,
+        "efforts": "none",
+    }
+    with rig(over_part=True, quirks=quirks) as r:
+        assert not r.line(r.cell.pick, speed=0.3).missed and r.arm.grasp(r.cell.part).holding
+        depths = 0.0002 * np.arange(1, 50)  # m
+        presses = (r.line(r.cell.pick, -d, load=r.cell.part, touches=True, speed=0.05) for d in depths)
+        outcome = next(each for each in presses if each.fault)
+    assert np.ptp(outcome.trace, axis=0).max() < 0.002
+    assert outcome.fault.failure is Failure.REFLEX and outcome.missed
+
+
+def test_d2_a_controller_that_is_deactivated_at_speed_teaches_nothing():
+    with rig() as r:
+
+        def deactivate(reading):
+            if reading.positions[0] > 0.6 and r.driver.controller.active:
+                r.driver.controller.deactivate()
+            return reading
+
+        filter_readings(r, deactivate)
+        outcome = r.go(r.turned(j1=1.5, j2=0.3))
+    assert outcome.fault.failure is Failure.DRIVER_FAULT and not outcome.transitions
+
+
 def test_a_fault_that_cannot_be_cleared_stays():
     with rig("heavy_4", over_part=True, quirks="iiwa", hidden_obstacles=PANEL) as r:
         assert r.go(r.turned(j1=-1.5), speed=0.3).fault.failure is Failure.REFLEX

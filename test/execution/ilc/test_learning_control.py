@@ -36,7 +36,8 @@ def run(ilc, motion, sag=SAG, response=1.0, noise=0.0, hold=False, rng=None):
     spring = signal.bilinear([30, 600], [2, 30, 600], 1 / path.times[1])
     errors = push[0] + signal.lfilter(*spring, push - push[0], axis=0)
     trace = path.positions + errors + (rng.normal(0, noise, errors.shape) if noise else 0)
-    ilc.update(motion, Outcome((), path.times, trace, ArmState(0.0, trace[-1], False)))
+    state = ArmState(0.0, trace[-1], False)
+    ilc.update(motion, Outcome((), path.times, trace, state, phases=path.times))
     return motion.offsets, np.sqrt(np.mean(errors**2))
 
 

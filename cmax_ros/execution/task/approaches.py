@@ -1,4 +1,4 @@
-"""The ways of reaching a stand: IK solutions above it, each with its straight line down."""
+"""The ways of reaching a station: IK solutions above it, each with its straight line down."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,21 +18,24 @@ HALF_TURN = from_rpy(rpy=(0.0, 0.0, np.pi))  # the hand may take a box from eith
 
 
 @dataclass(frozen=True, eq=False)
-class Approach:
-    """A straight line of the tool, from above a stand down to the part's centre."""
+class ApproachLine:
+    """A straight line of the tool, from above a station down to the part's centre."""
 
     down: JointPath
 
     @property
     def above(self) -> Joints:
+        """Where it begins."""
         return np.asarray(self.down[0])
 
     @property
     def up(self) -> JointPath:
+        """The way back."""
         return self.down[::-1]
 
     @property
     def travel(self) -> float:
+        """Its length in joint space, rad."""
         return length(self.down)
 
 
@@ -42,10 +45,12 @@ def approaches(
     pose: Pose,
     near: Joints | None = None,
     pinned: Mapping[int, float] | None = None,
-) -> list[Approach]:
+) -> list[ApproachLine]:
     """Return the ways down to the tool pose called `name`, or raise InputError with the reason."""
-    cell, pinned = workspace.cell, pinned or {}
-    robot, where = cell.robot, f"the {name} pose at ({', '.join(f'{x:g}' for x in pose[:3, 3])})"
+    cell = workspace.cell
+    robot = cell.robot
+    pinned = pinned or {}
+    where = f"the {name} pose at ({', '.join(f'{x:g}' for x in pose[:3, 3])})"
     if robot.gripper and cell.part.size[1] >= robot.gripper.max_width:
         raise InputError(
             f"the object is {cell.part.size[1]:g} m wide (size[1]), but the fingers open only"
@@ -67,11 +72,12 @@ def approaches(
         if clear := [x for x in lines if carrying.free(x[0]) and arm.first_blocked(x) is None]:
             break
     # The hand and the part take the same way in every solution, so one line speaks for them.
-    line, resting = (clear or lines)[0], [cell.part.at(pose)] if robot.gripper else []
-    collision = workspace.collision(line, cell.part, at_stand=True)
+    line = (clear or lines)[0]
+    resting = [cell.part.at(pose)] if robot.gripper else []
+    collision = workspace.collision(line, cell.part, at_station=True)
     collision = collision or workspace.exact.collision(line, extra=resting)
     if collision or not clear:
         tight = filter(None, [carrying.objection(line[0]), *map(arm.objection, line, line[1:])])
         reason = collision.text if collision else next(tight, "it is too tight")
         raise InputError(f"{where} is blocked: {reason}")
-    return [Approach(line) for line in clear]
+    return [ApproachLine(line) for line in clear]

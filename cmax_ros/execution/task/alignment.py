@@ -1,0 +1,40 @@
+"""Bring the measured tool to where the arm was sent, by small offsets of the command."""
+
+from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.task.loop import ControlLoop
+from cmax_ros.execution.task.plans import Ending, Nudge
+from cmax_ros.execution.task.session import ArmSession
+
+CORRECTIONS = 4
+AIM = 0.6  # share of the tool's tolerance that corrections aim for
+
+
+class OffTargetError(TaskError):
+    """The tool stays `distance` m from its target, beyond the `tolerance`."""
+
+    def __init__(self, distance: float, tolerance: float) -> None:
+        super().__init__(
+            Failure.TOOL_OFF_TARGET,
+            f"the tool stays {1000 * distance:.0f} mm off its target, despite corrections",
+        )
+        self.distance = distance
+        self.tolerance = tolerance
+
+
+def align(loop: ControlLoop, arm: ArmSession, tolerance: float) -> bool:
+    """Say whether the tool is now within `tolerance` m. False: a correction missed, or was stopped.
+
+    Raises OffTargetError if corrections do not help; the offset is then what it was before.
+    """
+    corrections = arm.corrections
+    target = arm.at
+    pinned = loop.belief.faults.pinned
+    before = corrections.offset(target)
+    for left in range(CORRECTIONS, -1, -1):
+        distance, change = corrections.tool_error(target, arm.state.positions, pinned)
+        if distance <= tolerance * (AIM if left else 1.0):
+            return True
+        offset = corrections.offset(target) + change if left else before
+        if loop.attempt(Nudge(corrections.nudge(target, offset, arm.load))) is not Ending.ARRIVED:
+            return False
+    raise OffTargetError(distance, tolerance)

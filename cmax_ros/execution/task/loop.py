@@ -1,0 +1,83 @@
+"""The algorithm: plan on the belief, execute, observe what happened, and update the belief."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import Pose
+from cmax_ros.execution.memory import Memory
+from cmax_ros.execution.task.planner import MotionPlanner
+from cmax_ros.execution.task.plans import Ending, Target
+from cmax_ros.execution.task.reporter import Reporter
+from cmax_ros.execution.task.session import ArmSession
+
+
+class ControlLoop:
+    """Holds the belief. Every motion of a task is one `attempt`."""
+
+    def __init__(
+        self,
+        prior: Belief,
+        planner: MotionPlanner,
+        arm: ArmSession,
+        memory: Memory | None,
+        reporter: Reporter,
+    ) -> None:
+        self.belief = prior
+        self._planner = planner
+        self._arm = arm
+        self._memory = memory
+        self._reporter = reporter
+        planner.learn(self._recall(memory.load() if memory else []))
+
+    def attempt(self, target: Target, meanwhile: Callable[[], object] | None = None) -> Ending:
+        """Make one motion towards `target`, doing `meanwhile` while the arm moves.
+
+        Raises TaskError on a cancel, a spent budget, or a fault that nobody clears.
+        """
+        plan = self._planner.plan(target, self._arm.situation, self.belief)  # plan
+        if plan is None:
+            return Ending.NO_ROUTE
+        outcome = self._arm.execute(plan, meanwhile)  # execute
+        if self._memory and outcome.transitions:  # observe: on the disk before anything else moves
+            self._memory.record(outcome.transitions)
+        self._planner.observe(plan, outcome)
+        self._believe(self.belief.updated(outcome.transitions))  # update the belief
+        return self._arm.conclude(plan, outcome)
+
+    def finish_cycle(self) -> None:
+        """Take in that a cycle has been done."""
+        self._planner.finish_cycle()
+        self._believe(self.belief.after_cycle())
+
+    def use(self, part: Part, stations: Mapping[str, Pose]) -> None:
+        """Work with these, in the newest scene. The facts are kept, and explained anew."""
+        if self._planner.use(part, stations):
+            self._reporter.cell_changed(self._planner.workspace.cell)
+            self._recall(self.belief.experience.facts())
+
+    def take_in_scene(self) -> None:
+        """Work in the newest scene."""
+        workspace = self._planner.workspace
+        self.use(workspace.cell.part, workspace.stations)
+
+    def forget(self) -> int:
+        """Drop all experience, the memory's too, and return how many transitions that was."""
+        count = self._memory.forget() if self._memory else self.belief.experience.attempts
+        self._planner.forget()
+        self._arm.forget()
+        self._recall([])
+        return count
+
+    def _recall(self, facts: Sequence[Transition]) -> list[Transition]:
+        """Believe and return `facts`, less the misses that the scene itself now accounts for."""
+        facts = [fact for fact in facts if not self._planner.workspace.accounts_for(fact)]
+        self._believe(self.belief.recalled(facts))
+        return facts
+
+    def _believe(self, belief: Belief) -> None:
+        refitted = belief.faults is not self.belief.faults
+        self.belief = belief
+        if refitted:
+            self._reporter.learned(belief)

@@ -1,0 +1,216 @@
+"""Plan one motion: ask the agent for a route, have the exact model pass it, and time it."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from cmax_ros.arm import ik
+from cmax_ros.arm.agent import ArmAgent, Query
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.exact import Collision
+from cmax_ros.arm.geometry.joint_paths import distinct
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arm.routing import Ends, Route
+from cmax_ros.arm.transition import Transition
+from cmax_ros.arrays import JointPath, Joints, Pose
+from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.motion import Outcome
+from cmax_ros.execution.task.cancel_token import CancelToken
+from cmax_ros.execution.task.generator import TrajectoryGenerator
+from cmax_ros.execution.task.plans import (
+    SAME_PLACE,
+    Nudge,
+    Plan,
+    Probe,
+    Reach,
+    Segment,
+    Situation,
+    Slide,
+    Target,
+)
+from cmax_ros.execution.task.reporter import Reporter
+from cmax_ros.execution.task.stations import Stations
+from cmax_ros.execution.task.workspace import Workspace
+
+MAX_REFUSALS = 50  # of routes in a row, by the exact model
+PROBE = 0.1  # rad
+
+
+class MotionPlanner:
+    """Plans with one `agent` for as long as the task lives. It never touches the arm."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        agent: ArmAgent,
+        speed: float,
+        token: CancelToken,
+        reporter: Reporter,
+    ) -> None:
+        """`speed` is the share of the velocity limits at which proven motions run."""
+        self.workspace = workspace
+        self.stations = Stations(workspace)
+        self._generator = TrajectoryGenerator(workspace, speed)
+        self._agent = agent
+        self._speed = speed
+        self._token = token
+        self._reporter = reporter
+
+    def plan(self, target: Target, situation: Situation, belief: Belief) -> Plan | None:
+        """Return the next motion towards `target`; None if the model has no way there.
+
+        Raises TaskError on a cancel, or if a station's line is blocked.
+        """
+        start = _start(situation, belief)
+        match target:
+            case Reach():
+                return self._reach(target, start, situation, belief)
+            case Slide():
+                return self._slide(target, start, situation.load, belief)
+            case Probe():
+                return self._probe(target, start, situation.load, belief)
+            case Nudge():
+                return Plan(target, situation.at, target.motion)
+
+    def observe(self, plan: Plan, outcome: Outcome) -> None:
+        """Take in what became of `plan`."""
+        self.learn(outcome.transitions)
+        if plan.motion and plan.speed and outcome.arrived:
+            self._generator.pacing.note(plan.motion.load, plan.speed, outcome.error_range)
+
+    def learn(self, transitions: Iterable[Transition]) -> None:
+        """Tell the agent of transitions, just executed or remembered."""
+        for transition in transitions:
+            self._agent.learn(transition)
+
+    def finish_cycle(self) -> None:
+        """Tell the agent that a repetition has ended."""
+        self._agent.finish_repetition()
+
+    def forget(self) -> None:
+        """Have the agent drop all that it has learned."""
+        self._agent.forget()
+
+    def use(self, part: Part, stations: Mapping[str, Pose]) -> bool:
+        """Plan with these, in the newest scene. Say whether any of that is a change."""
+        changed = self.workspace.change(part, stations)
+        if changed:
+            self.stations = Stations(self.workspace)
+            self._generator = TrajectoryGenerator(self.workspace, self._speed)
+        return changed
+
+    def choose_ends(
+        self, starts: Ends, goals: Ends, load: Part, belief: Belief
+    ) -> tuple[Joints, Joints] | None:
+        """Return the best start and goal for a carry, if the agent can tell."""
+        if not self._agent.looks_ahead:
+            return None
+        began = time.perf_counter()
+        route = self._agent.choose_ends(self._query(starts, goals, load, belief))
+        self._reporter.decided(time.perf_counter() - began)
+        return None if route is None else (route.waypoints[0], route.waypoints[-1])
+
+    def prepare(self, segment: Segment, belief: Belief) -> None:
+        """Make a later motion now, so that it is ready when it is asked for."""
+        self._generator.make(segment, belief)
+
+    def prepare_route(self, start: Joints, goals: JointPath, load: Part, belief: Belief) -> None:
+        """Plan and make a later motion now, where the agent will then keep to that plan."""
+        route = self._route(start, goals, load, belief) if self._agent.looks_ahead else None
+        if route and (segment := _segment(route.waypoints, load)):
+            self.prepare(segment, belief)
+
+    def sparing_line(
+        self, end: Joints, joint: int, situation: Situation, belief: Belief
+    ) -> JointPath | None:
+        """Return a straight line of the tool to its pose at `end`, on which `joint` rests."""
+        robot = self.workspace.cell.robot
+        start = _start(situation, belief)
+        pinned = {**belief.faults.pinned, joint: float(start[joint])}
+        line = ik.straight_line(robot, start, robot.tool_pose(end), pinned)
+        segment = None if line is None else _segment(line, situation.load, at_station=True)
+        if segment is None or isinstance(self._generator.make(segment, belief), Collision):
+            return None
+        return segment.waypoints
+
+    def _reach(
+        self, target: Reach, start: Joints, situation: Situation, belief: Belief
+    ) -> Plan | None:
+        load = situation.load
+        if situation.missed and (way := self._generator.way_clear(start, load, belief)):
+            return Plan(
+                target, way.waypoints[-1], way, None, "moving an arm that could not back off"
+            )
+        for _ in range(MAX_REFUSALS):
+            began = time.perf_counter()
+            route = self._route(start, target.goals, load, belief)
+            self._token.check()
+            if route is None:
+                return None
+            segment = _segment(route.waypoints, load)
+            if segment is None:
+                return Plan(target, route.waypoints[-1])
+            motion = self._generator.make(segment, belief)
+            self._reporter.decided(time.perf_counter() - began)
+            if not isinstance(motion, Collision):
+                speed = self._generator.pacing.speed_of(segment, belief)
+                misgiving = "the best one" if route.retries_failure else None
+                return Plan(target, motion.waypoints[-1], motion, speed, misgiving)
+            refused = segment.waypoints[motion.edge : motion.edge + 2]
+            self._agent.refuse(refused[0], refused[1], load)
+        return None
+
+    def _slide(self, target: Slide, start: Joints, load: Part | None, belief: Belief) -> Plan:
+        segment = _segment(_rest_of(target.line, start), load, at_station=True)
+        if segment is None:
+            return Plan(target, start)
+        motion = self._generator.make(segment, belief)
+        if isinstance(motion, Collision):
+            raise TaskError(Failure.NO_ROUTE, f"the way at the station is blocked: {motion.text}")
+        return Plan(target, motion.waypoints[-1], motion)
+
+    def _probe(
+        self, target: Probe, start: Joints, load: Part | None, belief: Belief
+    ) -> Plan | None:
+        robot = self.workspace.cell.robot
+        joint = np.abs(target.shortfall).argmax()
+        end = start.copy()
+        end[joint] += np.copysign(PROBE, target.shortfall[joint])
+        if not robot.lower[joint] <= end[joint] <= robot.upper[joint]:
+            return None
+        motion = self._generator.make(Segment(np.array([start, end]), load), belief)
+        return None if isinstance(motion, Collision) else Plan(target, end, motion)
+
+    def _route(
+        self, start: Joints, goals: JointPath, load: Part | None, belief: Belief
+    ) -> Route | None:
+        return self._agent.route(
+            self._query(Ends.free(start[None]), Ends.free(goals), load, belief)
+        )
+
+    def _query(self, starts: Ends, goals: Ends, load: Part | None, belief: Belief) -> Query:
+        return Query(starts, goals, load, self.workspace.checker, belief, self._token.cancelled)
+
+
+def _start(situation: Situation, belief: Belief) -> Joints:
+    """Return where the arm is, with each stuck joint exactly at its pinned value."""
+    start = situation.at.copy()
+    for joint, value in belief.faults.pinned.items():
+        if abs(situation.measured[joint] - value) < SAME_PLACE:
+            start[joint] = value
+    return start
+
+
+def _segment(waypoints: JointPath, load: Part | None, at_station: bool = False) -> Segment | None:
+    """Return `waypoints` without repeats; None if they go nowhere."""
+    waypoints = distinct(waypoints)
+    return Segment(waypoints, load, at_station) if len(waypoints) > 1 else None
+
+
+def _rest_of(line: JointPath, start: Joints) -> JointPath:
+    """Return the way from `start`, on or beside `line`, to its end."""
+    edges = np.diff(line, axis=0)
+    shares = (((start - line[:-1]) * edges).sum(axis=1) / (edges**2).sum(axis=1)).clip(0, 1)
+    nearest = np.linalg.norm(line[:-1] + shares[:, None] * edges - start, axis=1).argmin()
+    return np.vstack([start, line[nearest + 1 :]])

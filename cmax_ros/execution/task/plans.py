@@ -1,0 +1,85 @@
+"""What the loop asks of the planner, and what it gets back."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from cmax_ros.arm.geometry.joint_paths import key
+from cmax_ros.arm.geometry.shapes import Part
+from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.execution.motion import Motion
+
+SAME_PLACE = 0.025  # rad; an arm this near to a waypoint is taken to be at it
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """Where the arm is, and what it holds."""
+
+    at: Joints  # where it was last sent or, far from that, was found
+    measured: Joints
+    load: Part | None
+    missed: bool = False  # its last motion did
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Waypoints to pass through in one motion."""
+
+    waypoints: JointPath = field(compare=False)
+    load: Part | None
+    at_station: bool = False  # a straight line to or from one
+    identity: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "identity", key(self.waypoints))
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """Get to any of `goals`, by whichever route the agent chooses."""
+
+    goals: JointPath
+
+
+@dataclass(frozen=True, eq=False)
+class Slide:
+    """Go along a station's straight `line` to its end, from wherever on it."""
+
+    line: JointPath
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Ask more of the joint whose `shortfall` (rad) is largest, to find out whether it is stuck."""
+
+    shortfall: Joints
+
+
+@dataclass(frozen=True, eq=False)
+class Nudge:
+    """Stay put, and change the command's offset by `motion`."""
+
+    motion: Motion
+
+
+Target = Reach | Slide | Probe | Nudge
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The next motion towards `target`; none if the arm is at `end` already."""
+
+    target: Target
+    end: Joints
+    motion: Motion | None = None
+    speed: float | None = None  # share of the velocity limits, for a route
+    misgiving: str | None = None  # what about it is expected to fail
+
+
+class Ending(Enum):
+    """How an attempt ended."""
+
+    ARRIVED = auto()
+    MISSED = auto()  # the model was wrong, and the belief has learned that
+    INTERRUPTED = auto()  # by a fault, which has been cleared
+    NO_ROUTE = auto()

@@ -1,0 +1,149 @@
+"""Keep the report of a goal, and tell the observers and the log what is going on."""
+
+import logging
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from cmax_ros.arm.belief import Belief
+from cmax_ros.arm.scenario import Cell
+from cmax_ros.arm.trajectory.primitives import rows_at
+from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.motion import Motion, Outcome
+from cmax_ros.execution.observer import Observer
+from cmax_ros.execution.report import CycleReport, DecisionTimes, Finding, MissReport, Report
+
+logger = logging.getLogger(__name__)
+
+EXPLAINED = {Failure.BUDGET_SPENT, Failure.NO_ROUTE}  # endings that the diagnosis accounts for
+REPORT_PERIOD = 0.025  # s between the rows of a carry path
+TIMED_DECISIONS = 10_000  # the newest
+
+
+class Reporter:
+    """Only this class writes a report. Nothing that it is told comes back into the task."""
+
+    def __init__(self, agent: str, observers: Sequence[Observer]) -> None:
+        self.cycle = CycleReport()  # the running one
+        self._agent = agent
+        self._observers = observers
+        self._cycles: list[CycleReport] = []
+        self._decisions: deque[float] = deque(maxlen=TIMED_DECISIONS)
+        self._began = 0.0  # the cycle, on the arm's clock
+        self._logged: list[str] = []
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether any edge has been attempted for this goal."""
+        return any(cycle.steps for cycle in self._cycles)
+
+    def begin_goal(self) -> None:
+        """Start a new report."""
+        self._cycles = []
+        self._decisions.clear()
+
+    def begin_cycle(self, now: float) -> None:
+        """Start a cycle at `now`, in s on the arm's clock."""
+        self.cycle = CycleReport()
+        self._cycles.append(self.cycle)
+        self._began = now
+
+    def succeed(self) -> None:
+        """Count the cycle as done, whatever becomes of the arm after this."""
+        self.cycle.success = True
+
+    def end_cycle(self, now: float, waited: float) -> None:
+        """End the cycle at `now`, in which the arm `waited` so many s for the planner."""
+        self.cycle.planning_seconds = waited
+        self.cycle.robot_seconds = now - self._began
+        for observer in self._observers:
+            observer.cycle_ended(len(self._cycles), self.cycle)
+
+    def end_goal(self, belief: Belief, error: TaskError | None) -> Report:
+        """Return the report of a goal that was done, or else ended with `error`."""
+        diagnosis = belief.faults.diagnosis()
+        report = Report(agent=self._agent, success=error is None)
+        report.cycles = self._cycles
+        report.diagnosis = [Finding.of(each) for each in diagnosis]
+        if error is not None:
+            cause = f": {diagnosis[0].text}" if diagnosis and error.failure in EXPLAINED else ""
+            report.error = f"{error}{cause}"
+            report.error_code = int(error.failure)
+        if self._decisions:
+            median, p99 = 1000 * np.quantile(self._decisions, [0.5, 0.99])
+            report.decision_ms = DecisionTimes(median=median, p99=p99)
+        for observer in self._observers:
+            observer.finished(report)
+        return report
+
+    def phase(self, name: str) -> None:
+        """Announce the next part of the cycle."""
+        for observer in self._observers:
+            observer.phase(len(self._cycles), name)
+
+    def decided(self, seconds: float) -> None:
+        """Note the wall time of one decision."""
+        self._decisions.append(seconds)
+
+    def planned(self, motion: Motion) -> None:
+        """Announce a motion that is about to be sent."""
+        for observer in self._observers:
+            observer.planned(motion)
+
+    def executed(self, motion: Motion, outcome: Outcome) -> None:
+        """Count a motion's edges and its miss."""
+        cycle = self.cycle
+        cycle.steps += len(outcome.transitions)
+        if outcome.missed:
+            edge = outcome.transitions[-1]
+            start, end, stop = np.array([edge.start, edge.predicted, edge.known_miss.measured])
+            cycle.failed_motions += 1
+            cycle.misses.append(MissReport(start=start, predicted=end, stopped=stop))
+        if motion.load is not None and not motion.touches and len(outcome.times):
+            path = motion.trajectory
+            phases = outcome.times if outcome.phases is None else outcome.phases
+            errors = outcome.trace - rows_at(path.times, path.positions, phases)
+            cycle.tracking_error = float(np.sqrt(np.mean(errors**2)))
+        for observer in self._observers:
+            observer.executed(motion, outcome)
+
+    def grasped(self, joints: Joints) -> None:
+        """Begin the carry path."""
+        self.cycle.carry_path = joints[None]
+
+    def carried(self, outcome: Outcome) -> None:
+        """Add a motion with the part to the carry path."""
+        path = self.cycle.carry_path.reshape(-1, len(outcome.state.positions))
+        self.cycle.carry_path = np.vstack([path, _thinned(outcome)])
+
+    def placed(self, error: float) -> None:
+        """Note how far the measured tool is from its place, in m."""
+        self.cycle.place_error = error
+
+    def paused(self, cause: TaskError) -> None:
+        """Announce that the task waits for `resume`."""
+        for observer in self._observers:
+            observer.paused(cause)
+
+    def cell_changed(self, cell: Cell) -> None:
+        """Announce a new scene, part or station."""
+        for observer in self._observers:
+            observer.cell_changed(cell)
+
+    def learned(self, belief: Belief) -> None:
+        """Announce what is known to fail, and why."""
+        diagnosis = belief.faults.diagnosis() if belief.faults.steers else []
+        texts = [each.text for each in diagnosis]
+        if texts and texts != self._logged:
+            logger.info("diagnosis: %s", "; ".join(texts))
+        self._logged = texts
+        for observer in self._observers:
+            observer.learned(belief.experience.failures(), diagnosis)
+
+
+def _thinned(outcome: Outcome) -> JointPath:
+    """Return the first reading of each REPORT_PERIOD, and the last of all."""
+    firsts = np.unique(outcome.times // REPORT_PERIOD, return_index=True)[1]
+    return np.vstack([outcome.trace[firsts], outcome.trace[-1:]])
