@@ -70,7 +70,9 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
         return
 
     for turned in (False, True):
-        picks, places = (stations.candidates(name, turned, name == "pick", prior).ends.joints for name in names)
+        picks, places = (
+            stations.candidates(name, turned, name == "pick", prior).ends.joints for name in names
+        )
         reach = _route(workspace, picks if start is None else start[None], picks, None)
         carry = _route(workspace, picks, places, cell.part)
         if reach is not None and carry is not None:
@@ -87,7 +89,9 @@ def _check_stand(
     cell = workspace.cell
     robot = cell.robot
     found = [
-        each for turned in (False, True) for each in stations.candidates(name, turned, name == "pick", prior).lines
+        each
+        for turned in (False, True)
+        for each in stations.candidates(name, turned, name == "pick", prior).lines
     ]
     yield Check(name, "ok", f"reachable and free of collision, in {len(found)} ways")
 

@@ -21,6 +21,7 @@ from cmax_ros.execution.motion import Motion
 Trigger = Literal["error", "contact", "reflex"]  # past ξ, a sudden effort, a stop not of our making
 
 STILL = 0.002  # rad; less than this, beyond the noise, is no movement
+PRESS = 0.01  # rad; a few mm of the tool
 SMOOTHING = 0.1  # s
 STRAIN = 0.1  # share of its limit by which an effort changes when a motor answers
 RESISTANCE = 0.04  # share of its limit by which an effort rises when the arm meets something
@@ -92,9 +93,10 @@ class TrackingMonitor:
 
     @property
     def stalled_at_station(self) -> bool:
-        """Whether a running goal was aborted at a station, which had kept the arm from moving."""
+        """Whether a running goal was aborted at a station, having barely left its start."""
         ran = any(reading.goal is GoalState.ACTIVE for reading in self._readings)
-        return self.trigger == "reflex" and self.motion.touches and ran and not self.moved()
+        at_station = self.trigger == "reflex" and self.motion.touches and ran
+        return at_station and np.abs(self._readings[-1].positions - self.origin).max() < PRESS
 
     def log(self) -> Log:
         """Return the readings so far."""

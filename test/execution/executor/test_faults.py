@@ -113,8 +113,10 @@ def test_d18_a_reflex_against_a_stand_is_a_contact_though_nothing_moved(after_re
     }
     with rig(over_part=True, quirks=quirks) as r:
         assert not r.line(r.cell.pick, speed=0.3).missed and r.arm.grasp(r.cell.part).holding
-        depths = 0.0002 * np.arange(1, 50)  # m
-        presses = (r.line(r.cell.pick, -d, load=r.cell.part, touches=True, speed=0.05) for d in depths)
+        start = r.truly().copy()
+        down = np.linalg.pinv(r.robot.jacobian(start)) @ [0, 0, -0.0002, 0, 0, 0]
+        options = {"load": r.cell.part, "touches": True, "speed": 0.05}
+        presses = (r.go(start + count * down, **options) for count in range(1, 50))
         outcome = next(each for each in presses if each.fault)
     assert np.ptp(outcome.trace, axis=0).max() < 0.002
     assert outcome.fault.failure is Failure.REFLEX and outcome.missed
