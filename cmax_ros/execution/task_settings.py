@@ -49,5 +49,6 @@ class TaskSettings(LatticeSettings):
 
 
 def check_cycles(cycles: int) -> None:
+    """Raise InputError unless `cycles` is from 1 to MAX_CYCLES."""
     if not 1 <= cycles <= MAX_CYCLES:
         raise InputError(f"cycles must be from 1 to {MAX_CYCLES}, not {cycles}")

@@ -45,7 +45,8 @@ class Goal:
     """A task that the planner has been sent."""
 
     def __init__(self, port: Port, client: ActionClient, request: Any) -> None:
-        self._port, self._client = port, client
+        self._port = port
+        self._client = client
         self._news: deque[Any] = deque(maxlen=1000)
         sent = client.send_goal_async(request, lambda message: self._news.append(message.feedback))
         self._handle = port.answer(sent, ANSWER_TIMEOUT, self._planner_gone)
@@ -55,6 +56,7 @@ class Goal:
 
     @property
     def done(self) -> bool:
+        """Whether the task is over."""
         return self._result.done()
 
     def poll(self, timeout: float = math.inf) -> Feedback | None:
@@ -90,7 +92,8 @@ class Client:
     """Get one from `connect`. What a goal leaves out comes from the planner's scenario."""
 
     def __init__(self, port: Port, simulation_only: bool = False) -> None:
-        self._port, self._simulation_only = port, simulation_only
+        self._port = port
+        self._simulation_only = simulation_only
         self._pick_place = ActionClient(port.node, PickPlace, "pick_place")
         self._move_to = ActionClient(port.node, MoveTo, "move_to")
         self._forget = port.node.create_client(Trigger, "forget")
@@ -144,7 +147,8 @@ class Client:
     def _carry(self, part: Part | None, **fields: object) -> Goal:
         request = PickPlace.Goal(simulation_only=self._simulation_only, **fields)
         if part is not None:
-            request.part_size, request.part_mass = _floats(part.size), float(part.mass)
+            request.part_size = _floats(part.size)
+            request.part_mass = float(part.mass)
         return Goal(self._port, self._pick_place, request)
 
     def _trigger(self, service: Any) -> bool:

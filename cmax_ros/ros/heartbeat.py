@@ -24,7 +24,8 @@ class Heartbeat:
         self._limit = (timeout if node.profile.real else max(timeout, PATIENCE)) / PERIOD
         self._identity = String(data=uuid.uuid4().hex)
         self._peer: str | None = None
-        self._unanswered, self._replaced = 0, False
+        self._unanswered = 0
+        self._replaced = False
         self._publisher = node.create_publisher(String, f"{link}/{own}_alive", 1)
         node.create_subscription(String, f"{link}/{peer}_alive", self._hear, 1)
         node.every(PERIOD, self._beat)
@@ -36,7 +37,9 @@ class Heartbeat:
 
     def expect(self) -> None:
         """Start afresh, with whichever peer is there now."""
-        self._peer, self._unanswered, self._replaced = None, 0, False
+        self._peer = None
+        self._unanswered = 0
+        self._replaced = False
 
     def _beat(self) -> None:
         self._unanswered += 1
@@ -44,4 +47,5 @@ class Heartbeat:
 
     def _hear(self, message: String) -> None:
         self._replaced |= self._peer not in (None, message.data)
-        self._peer, self._unanswered = message.data, 0
+        self._peer = message.data
+        self._unanswered = 0

@@ -18,7 +18,8 @@ NEWEST = 1000  # entries of the incorrect set that its topic carries
 
 def transition_message(transition: Transition) -> msg.Transition:
     """Describe an attempted edge and its verdict."""
-    miss, load = transition.miss, transition.load
+    miss = transition.miss
+    load = transition.load
     error = miss.error if miss else transition.observed - transition.predicted
     return msg.Transition(
         start=transition.start.tolist(),

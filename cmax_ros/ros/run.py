@@ -45,7 +45,8 @@ def run_over_ros(
         start_nodes(specs, log_level="warn") as nodes,
         open_port("run", NAMESPACE) as port,
     ):
-        client, report = Client(port, simulation_only=True), so_far
+        client = Client(port, simulation_only=True)
+        report = so_far
         if viewer:  # hears of every motion, where `observers` hear only the goal's feedback
             listen(port.node, viewer)
 
@@ -76,7 +77,8 @@ def _follow(
     observers: Sequence[Observer],
 ) -> Report:
     """Relay feedback to the end. `so_far` collects the cycles, in case the planner dies."""
-    planner, phase = nodes[0], None
+    planner = nodes[0]
+    phase = None
     cancelled = False
     while planner.failure() is None:
         if not cancelled and (interrupted.is_set() or first_failure(nodes)):
@@ -107,5 +109,6 @@ def _blame_dead_node(report: Report, nodes: Sequence[NodeProcess]) -> None:
         if isinstance(failure, InputError):
             raise failure
         if failure is not None:
-            report.error, report.error_code = f"{failure}; the arm has stopped", LOST[node.name]
+            report.error = f"{failure}; the arm has stopped"
+            report.error_code = LOST[node.name]
             return

@@ -33,7 +33,8 @@ class SimDriver:
         self.world.close()
 
     def read(self) -> Reading:
-        controller, robot = self.controller, self.world.robot
+        controller = self.controller
+        robot = self.world.robot
         feedback = controller.advance()
         if controller.hardware.failed and self._last is not None:  # and the broadcaster with it
             return replace(

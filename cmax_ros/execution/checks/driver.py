@@ -24,7 +24,8 @@ Verdict = Literal["ok", "warning", "failed"]
 
 LISTEN = 1.0  # s
 MOST_READINGS = 1000
-GOOD_RATE, LEAST_RATE = 50.0, 20.0  # Hz
+GOOD_RATE = 50.0  # Hz
+LEAST_RATE = 20.0  # Hz
 LEAST_WEIGHT = 1.0  # Nm
 ALIGNED = 0.9  # cosine between the efforts and the weight's torques
 SCALE_SLACK = 2.5  # friction and an unmodelled tool put true efforts this far off

@@ -14,12 +14,13 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
-from cmax_ros.execution.driver import Driver, GoalState, Reading
+from cmax_ros.execution.driver import Driver, Reading
 from cmax_ros.execution.executor import commands
 from cmax_ros.execution.executor.attribution import edge_at, locate_onset, transitions
 from cmax_ros.execution.executor.back_off import SAG, BackOff
 from cmax_ros.execution.executor.contact import ContactGuard
 from cmax_ros.execution.executor.echo import echo_warning, echoes
+from cmax_ros.execution.executor.evidence import died_of_contact, miss_stands
 from cmax_ros.execution.executor.faults import LATCHED, TakeoverError, reflex, unresponsive
 from cmax_ros.execution.executor.feedback import EXACT, positions_of
 from cmax_ros.execution.executor.follower import Follower
@@ -35,7 +36,6 @@ logger = logging.getLogger(__name__)
 JOLT = 0.4  # s in which an arm with an unknown set point takes up a new trajectory
 PAUSES = 3  # for slow joints, in one motion
 BRISK = 0.2  # rad/s; slower motions say little about the feedback's delay
-ALIVE = 0.25  # s of backing off, which prove that the controller was running at the miss
 
 
 class Executor:
@@ -168,10 +168,14 @@ class Executor:
             may_wait = pauses and monitor.trigger == "error"
             waited = self._slow_joints.wait(monitor) if may_wait else None
         except TaskError as fault:
-            if fault.failure is not Failure.REFLEX and not self._died_of_contact(monitor, fault):
+            is_reflex = fault.failure is Failure.REFLEX
+            if not (
+                is_reflex
+                or died_of_contact(monitor, fault, self._robot.effort, self._feedback.trace)
+            ):
                 raise
             self._owe_back_off(monitor, facts)
-            raise fault if fault.failure is Failure.REFLEX else reflex(None) from None
+            raise fault if is_reflex else reflex(None) from None
 
         if rest is not None:
             self._learn_driver(monitor)
@@ -197,16 +201,9 @@ class Executor:
             guard = ContactGuard(motion, sent, self._robot, settings, doubt, armed_after)
         return TrackingMonitor(motion, sent, origin, settings, guard, latency, self._feedback.noise)
 
-    def _died_of_contact(self, monitor: TrackingMonitor, fault: TaskError) -> bool:
-        """Say whether the driver failed just as the arm met resistance, as some do on a reflex."""
-        broken = fault.failure in LATCHED and not isinstance(fault, TakeoverError)
-        return broken and (
-            monitor.stalled_at_station or monitor.resisted(self._robot.effort, self._feedback.trace)
-        )
-
     def _owe_back_off(self, monitor: TrackingMonitor, facts: list[Transition]) -> None:
         """Record the miss that tripped a reflex, to be backed off from after recovery."""
-        if not monitor.has_readings:
+        if not monitor.readings:
             return
         monitor.review_latency()
         onset = locate_onset(monitor, "reflex", self._robot.effort)
@@ -231,7 +228,7 @@ class Executor:
         try:
             rest = self._back_off(BackOff.after(monitor, onset, self._robot, self.settings))
         except TaskError as fault:
-            if self._was_running(monitor, last, fault):
+            if miss_stands(monitor, fault, self._robot.effort, self._feedback.trace):
                 record(last.positions)
             else:
                 self._owed = None
@@ -239,18 +236,6 @@ class Executor:
         record(rest)
         self._warn_if_xi_is_small(rest)
         return rest
-
-    def _was_running(self, monitor: TrackingMonitor, miss: Reading, fault: TaskError) -> bool:
-        """Say whether the arm itself failed at `miss`, though `fault` then ended the back-off."""
-        if fault.failure is Failure.REFLEX or fault.failure not in LATCHED:
-            return True
-        backed_off = fault.failure is not Failure.UNRESPONSIVE and any(
-            reading.goal is GoalState.ACTIVE and reading.progress > ALIVE
-            for reading in self._feedback.trace
-            if reading.time > miss.time + ALIVE
-        )
-        judged = miss.goal is GoalState.OUT_OF_TOLERANCE
-        return backed_off or judged or self._died_of_contact(monitor, fault)
 
     def _back_off(self, way: BackOff) -> Joints:
         try:

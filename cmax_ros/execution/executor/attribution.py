@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from cmax_ros.arm.trajectory.primitives import rows_at
 from cmax_ros.arm.transition import Miss, Samples, Transition
 from cmax_ros.arrays import Array, Joints
+from cmax_ros.execution.executor.evidence import resisted
 from cmax_ros.execution.executor.monitor import STILL, Log, TrackingMonitor, Trigger
 from cmax_ros.execution.executor.onset import BASELINE, effort_onset, error_onset
 from cmax_ros.execution.motion import Motion
@@ -35,7 +36,7 @@ def locate_onset(monitor: TrackingMonitor, trigger: Trigger, effort_limits: Join
     errors = log.positions - rows_at(sent.times, sent.positions, log.phases)
     row = error_onset(errors, monitor.noise)
     jump = None
-    if log.efforts is not None and (trigger != "reflex" or monitor.resisted(effort_limits)):
+    if log.efforts is not None and (trigger != "reflex" or resisted(monitor, effort_limits)):
         residuals = np.nan_to_num(log.efforts - rows_at(path.times, motion.efforts, log.phases))
         if trigger != "error" and row > len(errors) - BASELINE:
             row = effort_onset(residuals / effort_limits)

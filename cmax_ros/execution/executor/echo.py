@@ -4,14 +4,14 @@ import numpy as np
 
 from cmax_ros.arrays import Joints
 from cmax_ros.execution.driver import Reading
-from cmax_ros.execution.executor.feedback import EXACT, Feedback
+from cmax_ros.execution.executor.feedback import EXACT, FeedbackReader
 
 WINDOW = 0.15  # s
 SHRINKS = 0.9  # a filtered command's error falls at least to this share in each WINDOW
 PATIENCE = 10.0  # s
 
 
-def echoes(feedback: Feedback, command: Joints) -> bool:
+def echoes(feedback: FeedbackReader, command: Joints) -> bool:
     """Say whether an arm that has just arrived comes nearer `command` than any encoder resolves.
 
     Reads on for as long as the error keeps shrinking.

@@ -35,7 +35,7 @@ def noise_of(positions: Array) -> float:
     return float(np.diff(positions, 2, axis=0).std(axis=0).max() / math.sqrt(6))
 
 
-class Feedback:
+class FeedbackReader:
     """Reads a driver, and keeps the readings since its last `restart`."""
 
     def __init__(self, driver: Driver) -> None:

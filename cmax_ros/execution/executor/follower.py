@@ -15,7 +15,7 @@ from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import Driver, GoalState, Reading
 from cmax_ros.execution.executor import commands
 from cmax_ros.execution.executor.faults import TakeoverError, controller_stopped, reflex, stopped
-from cmax_ros.execution.executor.feedback import Feedback
+from cmax_ros.execution.executor.feedback import FeedbackReader
 from cmax_ros.execution.executor.monitor import STILL
 from cmax_ros.execution.executor_settings import ExecutorSettings
 
@@ -32,7 +32,7 @@ class Follower:
     """Sends one trajectory at a time, and waits for it to be over."""
 
     def __init__(self, driver: Driver, robot: Robot, settings: ExecutorSettings) -> None:
-        self.feedback = Feedback(driver)
+        self.feedback = FeedbackReader(driver)
         self.cancelled = threading.Event()
         self._driver = driver
         self._robot = robot

@@ -3,7 +3,7 @@
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import Driver, Reading
-from cmax_ros.execution.executor.feedback import Feedback
+from cmax_ros.execution.executor.feedback import FeedbackReader
 from cmax_ros.execution.profile import GripperProfile
 
 GAP = 0.003  # m; fingers this near to shut hold nothing
@@ -20,7 +20,7 @@ class GripperControl:
     def __init__(
         self,
         driver: Driver,
-        feedback: Feedback,
+        feedback: FeedbackReader,
         robot: Robot,
         timeout: float,
         profile: GripperProfile | None,

@@ -1,6 +1,5 @@
 """Watch one motion, reading by reading, for the moment at which it goes wrong."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,20 +13,14 @@ from cmax_ros.execution.driver import GoalState, Reading
 from cmax_ros.execution.executor.contact import ContactGuard
 from cmax_ros.execution.executor.faults import stopped
 from cmax_ros.execution.executor.feedback import positions_of
-from cmax_ros.execution.executor.onset import error_onset
 from cmax_ros.execution.executor_settings import ExecutorSettings
 from cmax_ros.execution.motion import Motion
 
 Trigger = Literal["error", "contact", "reflex"]  # past ξ, a sudden effort, a stop not of our making
 
 STILL = 0.002  # rad; less than this, beyond the noise, is no movement
-PRESS = 0.01  # rad; a few mm of the tool
 SMOOTHING = 0.1  # s
 STRAIN = 0.1  # share of its limit by which an effort changes when a motor answers
-RESISTANCE = 0.04  # share of its limit by which an effort rises when the arm meets something
-SATURATED = 0.97  # share of its limit
-USUAL_LATENCY = 0.05  # s
-RECENT = 0.15  # s before the error's onset from which to look for that rise
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +46,7 @@ class TrackingMonitor:
         noise: float,
     ) -> None:
         """`latency` is the delay in s, or None if no motion has measured it yet."""
-        self._measured = latency is not None
+        self.latency_known = latency is not None
         self.motion = motion
         self.sent = sent
         self.origin = origin
@@ -62,11 +55,11 @@ class TrackingMonitor:
         self.trigger: Trigger | None = None
         self._settings = settings
         self._guard = guard
-        self._readings: list[Reading] = []
+        self.readings: list[Reading] = []
 
     def trips(self, reading: Reading) -> bool:
         """Take in a reading, and say whether the motion has missed. `trigger` then says how."""
-        self._readings.append(reading)
+        self.readings.append(reading)
         path = self.motion.trajectory
         phase = reading.progress - self.latency
         if stopped(reading):
@@ -86,21 +79,9 @@ class TrackingMonitor:
                 self.trigger = "error"
         return self.trigger is not None
 
-    @property
-    def has_readings(self) -> bool:
-        """Whether any feedback has come since the motion was sent."""
-        return bool(self._readings)
-
-    @property
-    def stalled_at_station(self) -> bool:
-        """Whether a running goal was aborted at a station, having barely left its start."""
-        ran = any(reading.goal is GoalState.ACTIVE for reading in self._readings)
-        at_station = self.trigger == "reflex" and self.motion.touches and ran
-        return at_station and np.abs(self._readings[-1].positions - self.origin).max() < PRESS
-
     def log(self) -> Log:
         """Return the readings so far."""
-        readings = self._readings
+        readings = self.readings
         efforts = [reading.efforts for reading in readings if reading.efforts is not None]
         return Log(
             np.array([reading.progress for reading in readings]) - self.latency,
@@ -110,7 +91,7 @@ class TrackingMonitor:
 
     def moved(self, count: int | None = None) -> bool:
         """Say whether any joint had left its origin within the first `count` readings."""
-        travel = np.abs(positions_of(self._readings[:count]) - self.origin).max()
+        travel = np.abs(positions_of(self.readings[:count]) - self.origin).max()
         return bool(travel > STILL + 5 * self.noise)
 
     def strained(self, effort_limits: Joints) -> bool:
@@ -119,39 +100,6 @@ class TrackingMonitor:
         return efforts is not None and bool(
             (np.ptp(efforts, axis=0) > STRAIN * effort_limits).any()
         )
-
-    def resisted(self, effort_limits: Joints, trace: Sequence[Reading] = ()) -> bool:
-        """Say whether the efforts show the arm meeting resistance, just before it was stopped.
-
-        One was at its limit, or their first sudden change pushed on along the motion. A controller
-        that is merely stopped brakes, which changes them the other way. `trace` may hold later
-        readings, of which late feedback makes the first relevant.
-        """
-        if len(self._readings) < 3:
-            return False
-        end = self._readings[-1].time
-        log = self.log()
-        errors = log.positions - rows_at(self.sent.times, self.sent.positions, log.phases)
-        began = self._readings[error_onset(errors, self.noise)].time - RECENT
-        late = self.latency if self._measured else USUAL_LATENCY
-        readings = [
-            reading
-            for reading in [*self._readings, *(each for each in trace if each.time > end)]
-            if began - RECENT <= reading.time <= end + late and reading.efforts is not None
-        ]
-        if len(readings) < 3:
-            return False
-        ages = end - np.array([reading.time for reading in readings])
-        phases = self._readings[-1].progress - self.latency - ages
-        efforts = np.array([reading.efforts for reading in readings])
-        expected = rows_at(self.motion.trajectory.times, self.motion.efforts, phases)
-        residuals = efforts - np.nan_to_num(expected)
-        earlier = residuals[: max(np.count_nonzero(ages > end - began), 1)]
-        rises = residuals - np.median(earlier, axis=0)
-        sudden = (np.abs(rises) > RESISTANCE * effort_limits + np.ptp(earlier, axis=0)).any(axis=1)
-        onward = self.sent.position(phases[-1] + RECENT) - self.sent.position(phases[0])
-        saturated = (np.abs(efforts[ages > USUAL_LATENCY]) > SATURATED * effort_limits).any()
-        return bool(saturated or (sudden.any() and rises[sudden.argmax()] @ onward > 0))
 
     def error_range(self, latency: float) -> float:
         """Return the widest range, in rad, of any joint's error once its noise is smoothed out."""
@@ -169,8 +117,8 @@ class TrackingMonitor:
 
     def review_latency(self) -> None:
         """After a miss, take an unmeasured delay from the readings well before it."""
-        if not self._measured:
-            early = len(self._readings) * 2 // 3 + 1
+        if not self.latency_known:
+            early = len(self.readings) * 2 // 3 + 1
             latency, errors = self.fit_latency(early)
             self.latency = latency if self._explains(errors) and self.moved(early) else 0.0
 
@@ -194,12 +142,14 @@ class TrackingMonitor:
     def _delayed(self) -> bool:
         """Adopt another delay of the feedback, if it explains all the readings so far."""
         latency, errors = self.fit_latency()
-        reading = self._readings[-1]
+        reading = self.readings[-1]
         error = reading.positions - self.motion.trajectory.position(reading.progress - latency)
         if self._explains(errors) and np.abs(error).max() < self._settings.xi / 2 and self.moved():
             self.latency = latency
             return True
-        return not (self._measured or self.moved() or reading.progress > self._settings.max_latency)
+        return not (
+            self.latency_known or self.moved() or reading.progress > self._settings.max_latency
+        )
 
     def _explains(self, errors: Array) -> bool:
         return bool(np.abs(errors).max() < self._settings.xi / 8 + 4 * self.noise)

@@ -20,9 +20,9 @@ from cmax_ros.execution.task.cancel_token import CancelToken
 from cmax_ros.execution.task.generator import TrajectoryGenerator
 from cmax_ros.execution.task.plans import (
     SAME_PLACE,
+    JointProbe,
+    MotionPlan,
     Nudge,
-    Plan,
-    Probe,
     Reach,
     Segment,
     Situation,
@@ -57,7 +57,7 @@ class MotionPlanner:
         self._token = token
         self._reporter = reporter
 
-    def plan(self, target: Target, situation: Situation, belief: Belief) -> Plan | None:
+    def plan(self, target: Target, situation: Situation, belief: Belief) -> MotionPlan | None:
         """Return the next motion towards `target`; None if the model has no way there.
 
         Raises TaskError on a cancel, or if a station's line is blocked.
@@ -68,12 +68,12 @@ class MotionPlanner:
                 return self._reach(target, start, situation, belief)
             case Slide():
                 return self._slide(target, start, situation.load, belief)
-            case Probe():
+            case JointProbe():
                 return self._probe(target, start, situation.load, belief)
             case Nudge():
-                return Plan(target, situation.at, target.motion)
+                return MotionPlan(target, situation.at, target.motion)
 
-    def observe(self, plan: Plan, outcome: Outcome) -> None:
+    def observe(self, plan: MotionPlan, outcome: Outcome) -> None:
         """Take in what became of `plan`."""
         self.learn(outcome.transitions)
         if plan.motion and plan.speed and outcome.arrived:
@@ -136,10 +136,10 @@ class MotionPlanner:
 
     def _reach(
         self, target: Reach, start: Joints, situation: Situation, belief: Belief
-    ) -> Plan | None:
+    ) -> MotionPlan | None:
         load = situation.load
         if situation.missed and (way := self._generator.way_clear(start, load, belief)):
-            return Plan(
+            return MotionPlan(
                 target, way.waypoints[-1], way, None, "moving an arm that could not back off"
             )
         for _ in range(MAX_REFUSALS):
@@ -150,29 +150,29 @@ class MotionPlanner:
                 return None
             segment = _segment(route.waypoints, load)
             if segment is None:
-                return Plan(target, route.waypoints[-1])
+                return MotionPlan(target, route.waypoints[-1])
             motion = self._generator.make(segment, belief)
             self._reporter.decided(time.perf_counter() - began)
             if not isinstance(motion, Collision):
                 speed = self._generator.pacing.speed_of(segment, belief)
                 misgiving = "the best one" if route.retries_failure else None
-                return Plan(target, motion.waypoints[-1], motion, speed, misgiving)
+                return MotionPlan(target, motion.waypoints[-1], motion, speed, misgiving)
             refused = segment.waypoints[motion.edge : motion.edge + 2]
             self._agent.refuse(refused[0], refused[1], load)
         return None
 
-    def _slide(self, target: Slide, start: Joints, load: Part | None, belief: Belief) -> Plan:
+    def _slide(self, target: Slide, start: Joints, load: Part | None, belief: Belief) -> MotionPlan:
         segment = _segment(_rest_of(target.line, start), load, at_station=True)
         if segment is None:
-            return Plan(target, start)
+            return MotionPlan(target, start)
         motion = self._generator.make(segment, belief)
         if isinstance(motion, Collision):
             raise TaskError(Failure.NO_ROUTE, f"the way at the station is blocked: {motion.text}")
-        return Plan(target, motion.waypoints[-1], motion)
+        return MotionPlan(target, motion.waypoints[-1], motion)
 
     def _probe(
-        self, target: Probe, start: Joints, load: Part | None, belief: Belief
-    ) -> Plan | None:
+        self, target: JointProbe, start: Joints, load: Part | None, belief: Belief
+    ) -> MotionPlan | None:
         robot = self.workspace.cell.robot
         joint = np.abs(target.shortfall).argmax()
         end = start.copy()
@@ -180,7 +180,7 @@ class MotionPlanner:
         if not robot.lower[joint] <= end[joint] <= robot.upper[joint]:
             return None
         motion = self._generator.make(Segment(np.array([start, end]), load), belief)
-        return None if isinstance(motion, Collision) else Plan(target, end, motion)
+        return None if isinstance(motion, Collision) else MotionPlan(target, end, motion)
 
     def _route(
         self, start: Joints, goals: JointPath, load: Part | None, belief: Belief

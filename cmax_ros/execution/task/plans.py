@@ -49,7 +49,7 @@ class Slide:
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class JointProbe:
     """Ask more of the joint whose `shortfall` (rad) is largest, to find out whether it is stuck."""
 
     shortfall: Joints
@@ -62,11 +62,11 @@ class Nudge:
     motion: Motion
 
 
-Target = Reach | Slide | Probe | Nudge
+Target = Reach | Slide | JointProbe | Nudge
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class MotionPlan:
     """The next motion towards `target`; none if the arm is at `end` already."""
 
     target: Target

@@ -14,7 +14,7 @@ from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.ilc.corrections import Corrections
 from cmax_ros.execution.motion import Arm, ArmState, Motion, Outcome
 from cmax_ros.execution.task.cancel_token import CancelToken
-from cmax_ros.execution.task.plans import SAME_PLACE, Ending, Nudge, Plan, Situation, Slide
+from cmax_ros.execution.task.plans import SAME_PLACE, Ending, MotionPlan, Nudge, Situation, Slide
 from cmax_ros.execution.task.reporter import Reporter
 from cmax_ros.execution.task.supervisor import Supervisor
 from cmax_ros.execution.task_settings import TaskSettings
@@ -66,7 +66,7 @@ class ArmSession:
         """Take what the fingers hold, which the task did not grasp, to be `part`."""
         self.load = part
 
-    def execute(self, plan: Plan, meanwhile: Callable[[], object] | None) -> Outcome:
+    def execute(self, plan: MotionPlan, meanwhile: Callable[[], object] | None) -> Outcome:
         """Carry out `plan`. `meanwhile` runs on another thread, so that the arm stays watched."""
         motion = plan.motion
         if motion is None:
@@ -87,7 +87,7 @@ class ArmSession:
         self._missed = outcome.missed
         return outcome
 
-    def conclude(self, plan: Plan, outcome: Outcome) -> Ending:
+    def conclude(self, plan: MotionPlan, outcome: Outcome) -> Ending:
         """Note where `plan` left the arm, and deal with a fault or a spent budget."""
         if outcome.arrived or plan.motion is None:
             self.at = plan.end

@@ -17,7 +17,7 @@ from cmax_ros.execution.task.alignment import OffTargetError, align
 from cmax_ros.execution.task.approaches import ApproachLine
 from cmax_ros.execution.task.loop import ControlLoop
 from cmax_ros.execution.task.planner import MotionPlanner
-from cmax_ros.execution.task.plans import Ending, Probe, Reach, Segment, Slide
+from cmax_ros.execution.task.plans import Ending, JointProbe, Reach, Segment, Slide
 from cmax_ros.execution.task.reporter import Reporter
 from cmax_ros.execution.task.session import ArmSession
 from cmax_ros.execution.task.stations import Candidates
@@ -206,7 +206,7 @@ class StepRunner:
                     return True
         except OffTargetError:
             # A joint that is stuck within ξ of its command spoils the tool's pose without a miss.
-            probe = Probe(arm.at - arm.state.positions)
+            probe = JointProbe(arm.at - arm.state.positions)
             self._leave_station()
             if self._loop.attempt(probe) in (Ending.ARRIVED, Ending.NO_ROUTE):
                 raise

@@ -14,7 +14,7 @@ MOCK = "mock_components/"
 
 
 @dataclass(frozen=True)
-class Hardware:
+class HardwareStatus:
     """The component that drives the arm's joints."""
 
     name: str
@@ -23,6 +23,7 @@ class Hardware:
 
     @property
     def failed(self) -> bool:
+        """Whether it has reported an error."""
         return self.state in FAILED
 
 
@@ -38,14 +39,14 @@ class ControllerManager:
             ListHardwareComponents, f"{name}/list_hardware_components"
         )
 
-    def hardware(self) -> Hardware | None:
+    def hardware(self) -> HardwareStatus | None:
         """Return the arm's hardware."""
         answer = self._ask(self._components, ListHardwareComponents)
         for component in answer.component if answer else ():
             driven = {each.name.rpartition("/")[0] for each in component.command_interfaces}
             if driven & self._joints:
                 mock = component.plugin_name.startswith(MOCK)
-                return Hardware(component.name, component.state.label, mock)
+                return HardwareStatus(component.name, component.state.label, mock)
         return None
 
     def complaint(self, action: str) -> str | None:

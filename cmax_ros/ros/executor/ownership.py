@@ -23,7 +23,7 @@ UNSCALED = 0.9  # a measured rate of trajectory time above this is jitter
 RATE_WINDOW = 0.02  # s; the least time over which that rate is taken
 
 
-class Progress:
+class TrajectoryClock:
     """One trajectory's own time, which speed scaling stretches. It `began` on the arm's clock."""
 
     def __init__(self, trajectory: Trajectory, began: float) -> None:

@@ -22,7 +22,7 @@ from cmax_ros.arrays import Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.driver import GoalState
 from cmax_ros.ros.executor.joint_feed import JointFeed
-from cmax_ros.ros.executor.ownership import SLACK, Hold, Progress
+from cmax_ros.ros.executor.ownership import SLACK, Hold, TrajectoryClock
 from cmax_ros.ros.executor.reference import ReferenceFeed
 from cmax_ros.ros.port import LATCHED, Port, drain, seconds, time_message
 
@@ -69,7 +69,7 @@ class TrajectoryClient:
         self._signature = uuid4().bytes[:6]  # begins the id of each of our goals
         self._goal_id: UUID | None = None  # the newest; news of any other is ignored
         self._result: Any = None
-        self._progress: Progress | None = None
+        self._progress: TrajectoryClock | None = None
         self._hold = Hold()
         self._may_push = False  # the controller may have a target of ours
         self._absent_since = math.inf  # the server, on the steady clock
@@ -120,7 +120,7 @@ class TrajectoryClient:
     def follow(self, trajectory: Trajectory, clock_runs: bool) -> None:
         """Send `trajectory`. Without `clock_runs`, the arm's clock waits for our next reading."""
         began = self._feed.now() if clock_runs else self._feed.time
-        self._progress = Progress(trajectory, began)
+        self._progress = TrajectoryClock(trajectory, began)
         self.goal = GoalState.ACTIVE
         self._result = None
         self._absent_since = math.inf

@@ -44,7 +44,8 @@ class Markers(Recorder):
         node.every(PERIOD, self._publish)
 
     def _publish(self) -> None:
-        snapshot, began = self.now, time.thread_time()
+        snapshot = self.now
+        began = time.thread_time()
         if snapshot is not self._published and time.monotonic() >= self._rested:
             self._publisher.publish(self._arrays.of(snapshot))
             self._published = snapshot
@@ -77,17 +78,21 @@ def _figure(figure: Figure, base: str, namespace: str, number: int) -> Marker:
     if isinstance(figure, SolidFigure):
         shape = figure.shape
         x, y, z, w = quaternion(shape.pose).tolist()
-        marker.type, marker.scale = TYPES[shape.kind], _xyz(Vector3, shape.size)[0]
+        marker.type = TYPES[shape.kind]
+        marker.scale = _xyz(Vector3, shape.size)[0]
         marker.pose.position = _xyz(Point, shape.pose[:3, 3])[0]
         marker.pose.orientation = Quaternion(x=x, y=y, z=z, w=w)
         marker.mesh_resource = shape.mesh.absolute().as_uri() if shape.mesh else ""
         marker.color.a = figure.opacity
-        marker.header.frame_id, marker.frame_locked = figure.link or base, figure.link is not None
+        marker.header.frame_id = figure.link or base
+        marker.frame_locked = figure.link is not None
     elif isinstance(figure, Lines):
-        marker.type, marker.points = Marker.LINE_LIST, _xyz(Point, figure.segments)
+        marker.type = Marker.LINE_LIST
+        marker.points = _xyz(Point, figure.segments)
         marker.scale.x = figure.width
     else:
-        marker.type, marker.points = Marker.SPHERE_LIST, _xyz(Point, figure.points)
+        marker.type = Marker.SPHERE_LIST
+        marker.points = _xyz(Point, figure.points)
         marker.scale = _xyz(Vector3, np.full(3, figure.width))[0]
     return marker
 
@@ -101,7 +106,8 @@ def _status(snapshot: Snapshot) -> Marker:
     marker.type = Marker.TEXT_VIEW_FACING
     marker.text = "\n".join(lines).encode("ascii", "replace").decode()  # RViz draws byte by byte
     marker.pose.position.z = float(reach + TEXT_HEIGHT * len(lines) / 2)
-    marker.scale.x, marker.scale.z = 0.6 * TEXT_HEIGHT, TEXT_HEIGHT  # x: the width of a space
+    marker.scale.x = 0.6 * TEXT_HEIGHT
+    marker.scale.z = TEXT_HEIGHT  # x: the width of a space
     return marker
 
 

@@ -21,7 +21,7 @@ from cmax_ros.ros.heartbeat import Heartbeat
 from cmax_ros.ros.messages import move_target, pick_place_arguments, result_message
 from cmax_ros.ros.planner.markers import Markers
 from cmax_ros.ros.planner.planning_scene import SceneFollower
-from cmax_ros.ros.planner.progress import Progress
+from cmax_ros.ros.planner.progress import ProgressPublisher
 from cmax_ros.ros.planner.relay import Relay
 from cmax_ros.ros.planner.remote_arm import RemoteArm
 from cmax_ros.ros.settings import PlannerParameters
@@ -35,10 +35,11 @@ class PlannerNode(CellNode[PlannerParameters]):
 
     def __init__(self, context: Context | None = None, **options: Any) -> None:
         super().__init__("planner", PlannerParameters, context, **options)
-        port, discovered = self.port("arm"), time.monotonic() + DISCOVERY
+        port = self.port("arm")
+        discovered = time.monotonic() + DISCOVERY
         cell = self.load(port).cell
         self._robot = cell.robot
-        self._progress = Progress(self, cell.robot.joint_names)
+        self._progress = ProgressPublisher(self, cell.robot.joint_names)
         self._progress.learned([], [])
         arm = RemoteArm(port, self.profile, Heartbeat(self, own="planner", peer="executor"))
         self._memory = self._open_memory()
@@ -73,7 +74,8 @@ class PlannerNode(CellNode[PlannerParameters]):
         return self._running
 
     def health(self) -> tuple[bytes, str, dict[str, object]]:
-        progress, last = self._progress, self._last
+        progress = self._progress
+        last = self._last
         values: dict[str, object] = {
             "cycle": progress.cycle,
             "failed_motions": progress.failed_motions,
@@ -98,7 +100,8 @@ class PlannerNode(CellNode[PlannerParameters]):
             self._memory.close()
 
     def _open_memory(self) -> Memory | None:
-        path, real = self.settings.memory, self.profile.real
+        path = self.settings.memory
+        real = self.profile.real
         if path == "none" or not (path or real):
             return None
         return Memory(path or default_path(self._robot), self._robot, real)
@@ -171,7 +174,8 @@ class PlannerNode(CellNode[PlannerParameters]):
         self.stopping |= not self.settings.stay
 
     async def _run(self, job: Callable[[], Report], goal: Any) -> Report:
-        self._running, self._goal = True, goal
+        self._running = True
+        self._goal = goal
         try:
             report = await self.work(job)
         except InputError as error:

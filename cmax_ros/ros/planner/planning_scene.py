@@ -32,8 +32,11 @@ class SceneFollower:
         from moveit_msgs.msg import PlanningScene, PlanningSceneComponents
         from moveit_msgs.srv import GetPlanningScene
 
-        self._node, self._frames, self._on_change = node, fixed_frames(robot), on_change
-        self._stale, self._world = True, None
+        self._node = node
+        self._frames = fixed_frames(robot)
+        self._on_change = on_change
+        self._stale = True
+        self._world = None
         self._pending: Any = None
         parts = PlanningSceneComponents
         wanted = parts.WORLD_OBJECT_GEOMETRY | parts.TRANSFORMS | parts.ROBOT_STATE
@@ -53,11 +56,14 @@ class SceneFollower:
 
     def _poll(self) -> None:
         if not self._client.service_is_ready():
-            self._stale, self._pending = True, None
+            self._stale = True
+            self._pending = None
         elif self._pending is None and self._stale:
-            self._stale, self._pending = False, self._client.call_async(self._request)
+            self._stale = False
+            self._pending = self._client.call_async(self._request)
         elif self._pending is not None and self._pending.done():
-            scene, self._pending = self._pending.result().scene, None
+            scene = self._pending.result().scene
+            self._pending = None
             self._deliver(scene)
 
     def _deliver(self, scene: Any) -> None:

@@ -16,11 +16,12 @@ from cmax_ros.ros.messages import incorrect_set_message
 from cmax_ros.ros.port import LATCHED
 
 
-class Progress(Observer):
+class ProgressPublisher(Observer):
     """Publishes the incorrect set, the running goal's feedback, and a line of log per cycle."""
 
     def __init__(self, node: CellNode[Any], joints: Sequence[str]) -> None:
-        self._node, self._joints = node, joints
+        self._node = node
+        self._joints = joints
         self._incorrect_set = node.create_publisher(IncorrectSet, "incorrect_set", LATCHED)
         self._published: tuple[int, Transition | None] | None = None
         self.incorrect_count = 0
@@ -30,12 +31,16 @@ class Progress(Observer):
     def begin(self, feedback: Callable[..., None]) -> None:
         """Start on a new goal, whose feedback fields go to `feedback`."""
         self._feedback = feedback
-        self.cycle, self.current_phase, self.failed_motions = 0, "", 0
+        self.cycle = 0
+        self.current_phase = ""
+        self.failed_motions = 0
         self._failed_before = 0  # in earlier cycles
         self.fault: TaskError | None = None  # while it pauses the task
 
     def phase(self, cycle: int, name: str) -> None:
-        self.cycle, self.current_phase, self.fault = cycle, name, None
+        self.cycle = cycle
+        self.current_phase = name
+        self.fault = None
         self._report()
 
     def planned(self, motion: Motion) -> None:
@@ -62,7 +67,8 @@ class Progress(Observer):
         self._node.diagnose()
 
     def cycle_ended(self, cycle: int, report: CycleReport) -> None:
-        self.cycle, self.fault = cycle, None
+        self.cycle = cycle
+        self.fault = None
         self.failed_motions = self._failed_before = self._failed_before + report.failed_motions
         self._node.get_logger().info(
             f"Cycle {cycle} {'done' if report.success else 'not done'}: "

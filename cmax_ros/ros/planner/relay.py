@@ -63,7 +63,8 @@ class Relay(Observer):
             incorrect, diagnosis = self._unsent
             kept = len(self._sent) if incorrect[: len(self._sent)] == self._sent else 0
             if self._send("learned", kept, incorrect[kept:], diagnosis):
-                self._sent, self._unsent = incorrect, None
+                self._sent = incorrect
+                self._unsent = None
 
     def _send(self, event: str, *arguments: object) -> bool:
         if heard := self._publisher.get_subscription_count() > 0:

@@ -24,11 +24,13 @@ class RemoteArm:
     """Implements `Arm` through the `Execute` action. If the executor dies, it stops the arm."""
 
     def __init__(self, port: Port, profile: Profile, heartbeat: Heartbeat) -> None:
-        self._port, self._heartbeat = port, heartbeat
+        self._port = port
+        self._heartbeat = heartbeat
         self._client = ActionClient(port.node, Execute, f"{executor_link(profile)}/execute")
         self._brake = Brake(port, profile.trajectory_action)
         self._cancelled = threading.Event()
-        self._time, self._holding = 0.0, False  # as last reported
+        self._time = 0.0
+        self._holding = False  # as last reported
 
     def connect(self) -> None:
         """Wait for the executor, however long it takes to start."""
@@ -60,7 +62,8 @@ class RemoteArm:
         self._call("recover")
 
     def _noted(self, state: ArmState) -> ArmState:
-        self._time, self._holding = state.time, state.holding
+        self._time = state.time
+        self._holding = state.holding
         return state
 
     def _call(
