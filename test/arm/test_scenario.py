@@ -39,6 +39,8 @@ def test_a_scene_file_adds_to_the_obstacles(tmp_path):
         ("place:", "plac:", "unknown key 'plac'; choose from: .*place"),
         (", 0.785]", "]", "start: 7 joint values are needed"),
         ("-2.0,", "0.3,", "start: panda_joint4 is 0.3, beyond its limits"),
+        ("-2.0,", "-115,", "start: panda_joint4 is -115, .* radians"),
+        ("0.28, 0.37, 0.09", "28, 37, 9", "pick.position holds 37, .* metres"),
         ("mass: 0.1", "mass: .nan", "object.mass should be a finite number"),
         ("0.2, 0.06, 0.06", "0.2, 0.06", "object.size takes at least 3 values, not 2"),
         ("0.2, 0.06, 0.06", "0.2, 0.09, 0.06", "open only 0.080 m"),
@@ -51,6 +53,12 @@ def test_a_scene_file_adds_to_the_obstacles(tmp_path):
 def test_a_mistake_is_refused_by_name(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, TEXT.replace(old, new))
+
+
+def test_f5_names_in_capitals_and_quoted_values_load(tmp_path):
+    text = TEXT.replace("robot: panda", "robot: PANDA").replace("mass: 0.1", 'mass: "0.1"')
+    cell = load(tmp_path, text.replace("name: divider", "type: Box") + "upright: 'True'").cell
+    assert (cell.robot.name, cell.part.mass, cell.upright) == ("panda", 0.1, True)
 
 
 def test_an_unknown_name_lists_the_shipped_scenarios():

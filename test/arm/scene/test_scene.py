@@ -1,10 +1,19 @@
+import struct
+from pathlib import Path
+
+import box_arm
 import numpy as np
 import pytest
 import trimesh
 
+from cmax_ros.arm.exact import make_model
 from cmax_ros.arm.geometry.meshes import triangles
+from cmax_ros.arm.scenario import load_scenario
+from cmax_ros.arm.scene import octomap
 from cmax_ros.arm.scene.obstacles import load_scene, parse_obstacles
+from cmax_ros.arm.scene.planning_scene import read_scene
 from cmax_ros.errors import InputError
+from cmax_ros.files import TooLargeError
 
 # Each spelling holds a box, a cylinder, a sphere and a mesh with these bounds.
 BOUNDS = [
@@ -89,3 +98,97 @@ def test_a_robot_mounted_away_from_the_origin_sees_the_world_shifted(tmp_path):
 def test_a_bad_scene_is_refused_with_its_cause(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, name, text, frames={})
+
+
+def test_m3_a_fixed_transform_places_the_world(tmp_path):
+    shift = "{translation: [0, 0, -0.75], rotation: [0, 0, 0, 1]}"
+    frame = f"{{header: {{frame_id: world}}, child_frame_id: base, transform: {shift}}}"
+    shapes = load(
+        tmp_path, "a.yaml", f"{YAML}fixed_frame_transforms: [{frame}]", {"base": np.eye(4)}
+    )
+    np.testing.assert_allclose(bounds(shapes)[0], np.subtract(BOUNDS[0], [0, 0, 0.75]), atol=0.002)
+    np.testing.assert_allclose(bounds(shapes)[1:], BOUNDS[1:], atol=0.002)  # in the planning frame
+
+
+def test_m4_an_attached_camera_goes_with_its_link(tmp_path):
+    camera = "{id: camera, primitives: [{type: box, dimensions: [0.04, 0.04, 0]}], pose: POSE}"
+    camera = camera.replace("POSE", "{position: [0.1, 0, 0]}")
+    attached = f"[{{link_name: l6, touch_links: [l4], object: {camera}}}]"
+    text = f"world: {{}}\nrobot_state: {{attached_collision_objects: {attached}}}"
+    box_arm.write(
+        tmp_path / "scene.yaml", f"{text}\nlink_padding: [{{link_name: l2, padding: 0.02}}]"
+    )
+    path = box_arm.write_cell(tmp_path, cell=f"{box_arm.CELL}scene: scene.yaml")
+    robot = load_scenario(path).cell.robot
+    assert robot.tree.bodies["l2"].padding == 0.02
+    assert {"camera", "l4"} in robot.disabled and {"camera", "l3"} not in robot.disabled
+    post = parse_obstacles([{"size": [0.02] * 3, "position": [0, 0.1, 1.06]}], tmp_path)
+    with make_model("pybullet", robot, post) as model:
+        assert model.collision(np.zeros(6)) is None
+        assert model.collision(np.eye(6)[5] * np.pi / 2).text == "camera collides with box 1"
+    box_arm.write(tmp_path / "scene.yaml", text.replace("l6", "hand"))
+    with pytest.raises(InputError, match=r"unknown link \(in the scene\) 'hand'"):
+        load_scenario(path)
+
+
+def octree(cells, binary, corner=(-(2**15),) * 3, side=2**16):
+    """Serialise occupied `cells` as OctoMap does, by plain recursion."""
+    if side == 1:
+        return b"" if binary else struct.pack("<fB", 2.0, 0)
+    lows = [np.add(corner, side // 2 * np.array([i & 1, i >> 1 & 1, i >> 2])) for i in range(8)]
+    children = [cells[((cells >= low) & (cells < low + side // 2)).all(axis=1)] for low in lows]
+    filled = [i for i in range(8) if len(children[i])]
+    if binary:
+        head = struct.pack("<H", sum((2 if side == 2 else 3) << 2 * i for i in filled))
+    else:
+        head = struct.pack("<fB", 2.0, sum(1 << i for i in filled))
+    return head + b"".join(octree(children[i], binary, lows[i], side // 2) for i in filled)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("most", [1000, 20])
+def test_m4_an_octomaps_boxes_cover_its_occupied_cells(monkeypatch, binary, most):
+    monkeypatch.setattr(octomap, "MAX_BOXES", most)
+    grid = np.mgrid[-6:6, -6:6, -6:6].reshape(3, -1).T
+    occupied = (grid[:, 2] == 3) | (np.random.default_rng(0).random(len(grid)) < 0.05)
+    data = np.frombuffer(octree(grid[occupied], binary), np.int8).tolist()
+    tree = {"binary": binary, "id": "OcTree", "resolution": 0.1, "data": data}
+    content = {"world": {"octomap": {"origin": {"position": [1, 0, 0]}, "octomap": tree}}}
+    boxes = np.array(bounds(read_scene(content, Path("scene"), {}).obstacles))
+    centres = (grid[:, None] + 0.5) * 0.1 + [1, 0, 0]
+    covered = ((centres > boxes[:, 0]) & (centres < boxes[:, 1])).all(axis=2).any(axis=1)
+    assert len(boxes) <= min(most, occupied.sum() // 2) and covered[occupied].all()
+    assert most == 20 or not covered[~occupied].any()
+    data.pop()
+    with pytest.raises(InputError, match="octomap is damaged"):
+        read_scene(content, Path("scene"), {})
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"size": [220, 220, 60], "name": "feeder"}, r"\(feeder\): it measures 220 by 220 by 60 m"),
+        ({"size": [1, 1, 1], "position": [310, 340, 30]}, r"position\[0\]: 310 .* metres"),
+        ({"size": [1, 1, 1], "yaw": 90}, "yaw: angles are in radians; 90° is 1.5708"),
+        ({"mesh": "bin.stl", "name": "bin"}, "obstacle 'bin': .* scale it by 0.001"),
+    ],
+)
+def test_f9_an_obstacle_in_the_wrong_unit_is_refused(tmp_path, entry, message):
+    box_arm.write_box(tmp_path / "bin.stl", [300, 200, 100])
+    with pytest.raises(InputError, match=message):
+        parse_obstacles([{"position": [0, 0, 0], **entry}], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.scene", "x|* one|1000000|"),
+        ("a.scene", "x|* one|1|mesh|9000000 1|"),
+        ("a.yaml", "world: {collision_objects: [" + "{}, " * 2001 + " not even closed"),
+    ],
+    ids=["solids", "triangles", "objects"],
+)
+def test_f9_a_count_past_the_limit_is_refused_without_reading_on(tmp_path, name, text):
+    with pytest.raises(TooLargeError) as raised:
+        load(tmp_path, name, text)
+    assert raised.value.size > raised.value.limit >= 2000
