@@ -11,7 +11,9 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.context import Context
 from std_srvs.srv import Trigger
 
+from cmax_ros.arm.scenario import Cell
 from cmax_ros.errors import CmaxError, Failure, InputError, TaskError
+from cmax_ros.execution.checks.cell import require_cell
 from cmax_ros.execution.memory import Memory, default_path
 from cmax_ros.execution.profile import Profile
 from cmax_ros.execution.report import Report
@@ -45,6 +47,7 @@ class PlannerNode(CellNode[PlannerParameters]):
         self._memory = self._open_memory()
         observers = [self._progress, Markers(self, cell), Relay(self)]
         self._task = Task(cell, arm, self.settings, self._memory, observers)
+        self._cell_fault = self._check(cell)
         self._running = False
         self._goal: Any = None  # that of the running task, unless it began unasked
         self._last: Report | None = None
@@ -99,6 +102,16 @@ class PlannerNode(CellNode[PlannerParameters]):
         if self._memory is not None:
             self._memory.close()
 
+    def _check(self, cell: Cell) -> str | None:
+        """Return why `cmax check` would refuse the scenario's job. Other goals may still work."""
+        try:
+            for warning in require_cell(cell, None, self.settings):
+                self.get_logger().warning(f"{warning.name}: {warning.text}")
+        except InputError as error:
+            self.get_logger().warning(f"The scenario's own job will be refused: {error}")
+            return str(error)
+        return None
+
     def _open_memory(self) -> Memory | None:
         path = self.settings.memory
         real = self.profile.real
@@ -145,6 +158,9 @@ class PlannerNode(CellNode[PlannerParameters]):
     def _pick_and_place(self, **goal: Any) -> Report:
         if problem := self.profile.tool_problem(self._robot):
             raise InputError(problem)
+        own = all(goal.get(key) is None for key in ("pick", "place", "part"))
+        if self._cell_fault and own and not (goal.get("pick_only") or goal.get("place_only")):
+            raise InputError(self._cell_fault)
         return self._task.pick_place(**goal)
 
     def _move_to(self, request: MoveTo.Goal) -> Report:
