@@ -133,6 +133,7 @@ def _locate(error: yaml.MarkedYAMLError, text: str) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
     near = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
     hint = "; indent with spaces, not tabs" if re.search(r"^ *\t", near, re.M) else ""
+    hint += "; retype the no-break space" if "\N{NO-BREAK SPACE}" in near else ""
     return f"line {line + 1}: {error.problem}{hint}, near {near!r:.160}"
 
 

@@ -172,10 +172,13 @@ def _nested(parameters: Mapping[Any, Any]) -> dict[Any, Any]:
 
 def _limited(joint: Joint, entry: _Entry) -> Joint:
     slides = joint.kind == "prismatic"
-    lower, upper = joint.lower, joint.upper
-    least, most = entry.min_position, entry.max_position
+    lower = joint.lower
+    upper = joint.upper
+    least = entry.min_position
+    most = entry.max_position
     if lower == upper == 0 and least is not None and most is not None:  # the URDF gives no range
-        lower, upper = least, most
+        lower = least
+        upper = most
     if entry.has_position_limits or least != most:  # MoveIt does not read that flag
         lower = lower if least is None else max(lower, least)
         upper = upper if most is None else min(upper, most)
@@ -206,7 +209,8 @@ def _bounded(joint: Joint) -> Joint:
 def _check_ranges(arm: Sequence[Joint]) -> None:
     wide = [j for j in arm if j.kind == "revolute" and 30 <= max(-j.lower, j.upper) <= 720]
     for joint in arm:
-        lower, upper = joint.lower, joint.upper
+        lower = joint.lower
+        upper = joint.upper
         slides = joint.kind == "prismatic"
         bounded = _bounded(joint)
         if upper - lower < 1e-6 or np.isinf(lower) != np.isinf(upper):

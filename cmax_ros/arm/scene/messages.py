@@ -81,6 +81,7 @@ class PoseMessage(Strict):
 
     @property
     def matrix(self) -> Pose:
+        """The pose as a transform."""
         return from_quaternion(self.position, self.orientation)
 
 

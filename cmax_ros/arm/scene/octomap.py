@@ -70,7 +70,8 @@ def _merged(boxes: Boxes) -> Boxes:
     for axis in range(3 if len(boxes) else 0):
         faces = np.delete(boxes, axis, axis=2).reshape(-1, 4)
         order = np.lexsort((boxes[:, 0, axis], *faces.T))
-        boxes, faces = boxes[order], faces[order]
+        boxes = boxes[order]
+        faces = faces[order]
         joins = (faces[1:] == faces[:-1]).all(axis=1) & (boxes[1:, 0, axis] == boxes[:-1, 1, axis])
         ends = boxes[np.r_[~joins, True], 1]
         boxes = np.stack([boxes[np.r_[True, ~joins], 0], ends], axis=1)
