@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 
 from cmax_ros.arm.description.gripper import Gripper, find_gripper
 from cmax_ros.arm.description.limits import LimitsFile, limited, motion_limits, read_limits
+from cmax_ros.arm.description.linkages import side_linkages, sweep_pairs, swept
 from cmax_ros.arm.description.markup import MAX_DESCRIPTION_BYTES, parse_robot
 from cmax_ros.arm.description.packages import resolve
 from cmax_ros.arm.description.placeholders import (
@@ -123,12 +124,14 @@ def build_robot(description: Description) -> Robot:
     """Do the slow half of `load_robot`: meshes, the gripper and self-collisions. It is cached."""
     arm = description.arm
     names = description.joint_names
+    linkages = side_linkages(description.tree, arm)
     tree = convex_links(description.tree, arm)
     if not any(tree.bodies[link].shapes for link in tree.below(arm[0].child)):
         raise InputError("the URDF gives the arm no <collision> shapes to plan with")
     tree = measured_fingers(measured_masses(tree, arm), arm[-1].child)
     tree, tool, gripper = _with_tool(description, tree)
     tree = _noting_idle_joints(description, tree, gripper)
+    tree = swept(tree, linkages)
     velocity, acceleration = motion_limits(arm, description.limits)
     srdf = description.srdf
     disabled, enabled = collision_pairs(tree, srdf)
@@ -143,7 +146,7 @@ def build_robot(description: Description) -> Robot:
         effort=np.full(len(arm), np.inf),
         tool=tool,
         gripper=gripper,
-        disabled=disabled,
+        disabled=sweep_pairs(tree, linkages, disabled),
         dynamics=build_dynamics(tree, names, build_chain(tree, names, tool, fingers), fingers),
         tree=tree,
         urdf=ElementTree.tostring(description.urdf, encoding="unicode"),

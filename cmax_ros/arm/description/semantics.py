@@ -31,7 +31,6 @@ def select_arm(
         tip = tool or _trunk_end(tree, tree.root)
         joints = [joint for joint in tree.path(tip) if joint.moves]
     _check_serial(tree, joints, tool or tip)
-    _check_linkages(tree, joints)
     passive = {tag.get("name") for tag in ([] if srdf is None else srdf.iter("passive_joint"))}
     for joint in joints:
         if joint.name in passive:
@@ -191,28 +190,8 @@ def _check_serial(tree: Tree, joints: list[Joint], tool: str) -> None:
                 "an arm's joints are revolute, continuous, prismatic or fixed"
             )
     for joint in path:
-        if joint.mimic and (joint.name in names or _driver(tree, joint).name in names):
+        if joint.mimic and (joint.name in names or tree.driver(joint).name in names):
             raise InputError(
                 f"joint {joint.name} mimics {joint.mimic.leader} between the base and the tool; "
                 "an arm's own joints must be independent"
             )
-
-
-def _check_linkages(tree: Tree, arm: list[Joint]) -> None:
-    """Refuse a solid that moves with an arm joint but off the chain, where no checker follows."""
-    for joint in tree.joints.values():
-        if joint.moves and joint.mimic and (driver := _driver(tree, joint)) in arm:
-            solid = [link for link in tree.below(joint.child) if tree.bodies[link].shapes]
-            if solid and joint.mimic.multiplier != 0:
-                raise InputError(
-                    f"link {solid[0]} is a side linkage: joint {joint.name} mimics the arm's "
-                    f"{driver.name}, and its collisions cannot be checked as it moves. Make "
-                    f"{joint.name} fixed, with a <collision> shape that covers its whole sweep"
-                )
-
-
-def _driver(tree: Tree, joint: Joint) -> Joint:
-    """Return the joint that `joint` follows in the end."""
-    while joint.mimic:
-        joint = tree.joints[joint.mimic.leader]
-    return joint

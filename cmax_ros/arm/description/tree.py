@@ -142,6 +142,12 @@ class Tree:
 
         return {name: value(joint) for name, joint in self.joints.items() if joint.moves}
 
+    def driver(self, joint: Joint) -> Joint:
+        """Return the joint that `joint` follows in the end; itself, if it mimics none."""
+        while joint.mimic:
+            joint = self.joints[joint.mimic.leader]
+        return joint
+
     def path(self, link: str) -> list[Joint]:
         """Return the joints from the root to `link`."""
         joints = []

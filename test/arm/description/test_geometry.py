@@ -9,6 +9,7 @@ import trimesh
 from box_arm import BARE, FINGER, UPPER_ARM, URDF, caveats, extended, load, write
 
 from cmax_ros.arm.exact import make_model
+from cmax_ros.arm.geometry.poses import from_rpy
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.loader import load_robot
 from cmax_ros.errors import InputError
@@ -65,13 +66,28 @@ def test_f6_the_tool_points_out_of_a_flange_however_its_frame_is_turned(rpy, axi
     assert "tool_offset" in named["tool"] if rpy != "0 0 0" else not named
 
 
-def test_f7_a_side_linkage_that_follows_the_arm_is_refused_by_name():
-    direct = side_joint("strut", "l1", '<mimic joint="j2"/>')
-    hidden = side_joint("crank", "l1", '<mimic joint="j2"/>', None, "pivot")
-    for linkage in (direct, hidden + side_joint("strut", "base", '<mimic joint="crank"/>')):
-        with pytest.raises(InputError, match=r"link rod is a side linkage: joint strut .* j2"):
-            load(extended(linkage))
-    assert len(load(extended(hidden)).joint_names) == 6  # it moves no solid
+def test_f7_a_side_linkage_is_avoided_wherever_it_may_be():
+    rod = '<box size="0.02 0.02 0.3"/>'
+    robot = load(extended(side_joint("strut", "l1", '<mimic joint="j2" multiplier="0.3"/>', rod)))
+    assert "rod" in caveats(robot)["linkages"]
+    with make_model("pybullet", robot, ()) as model:
+        for angle in np.linspace(-2, 2, 9):
+            q = np.array([angle / 2, angle, 0, 0, 0, 0])
+            corner = robot.link_poses(q)["rod"] @ from_rpy((0.01, 0.01, -0.15))
+            speck = Shape("cabinet", "box", np.full(3, 0.004), corner)
+            assert (
+                "rod (its whole sweep)"
+                in model.collision(q / [1, 4, 1, 1, 1, 1], extra=[speck]).text
+            )
+        assert model.collision(ZERO, extra=[speck.moved(from_rpy((0, 0.1, 0)))]) is None
+
+
+def test_f7_a_side_linkage_that_cannot_be_covered_is_refused_by_name():
+    bare = side_joint("crank", "l1", '<mimic joint="j2"/>', None, "pivot")
+    for parent, leader, why in (("base", "crank", "on the base"), ("pivot", "j3", "another joint")):
+        with pytest.raises(InputError, match=f"link rod is a side linkage .*{why}"):
+            load(extended(bare + side_joint("strut", parent, f'<mimic joint="{leader}"/>')))
+    assert not load(extended(bare)).tree.caveats  # it moves no solid
 
 
 def test_a_joint_that_nothing_commands_is_named_and_can_be_placed():
