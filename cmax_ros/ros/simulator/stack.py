@@ -82,10 +82,12 @@ class Stack:
 
     def check(self) -> None:
         """Note when the controllers are up. Raise CmaxError if they never will be."""
-        if (status := self._manager.poll()) is not None:
+        status = self._manager.poll()
+        if status is not None or self._spawner.poll():
+            self.close()
+            if status is None:
+                raise CmaxError("ros2_control's spawner could not start the controllers")
             raise CmaxError(f"ros2_control's manager ended with status {status}")
-        if self._spawner.poll():
-            raise CmaxError("ros2_control's spawner could not start the controllers")
         self.ready = self._spawner.returncode == 0
 
     def close(self) -> None:

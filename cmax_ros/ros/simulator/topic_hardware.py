@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from rcl_interfaces.srv import GetParameterTypes
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
@@ -52,6 +53,7 @@ class TopicHardware:
         self._tool_command = self._tool_position = layout.released
         self._rates = np.zeros(len(self._joints))
         self._ahead = False  # the physics has run past the clock
+        self._delivered = False  # and the plug-in has its state
         self._commanded_at = -math.inf  # on the steady clock
         self._stack = Stack(node, layout)
 
@@ -59,6 +61,7 @@ class TopicHardware:
         self._tool_states = node.create_publisher(JointState, f"sim/{TOOL}/states", 1)
         node.create_subscription(JointState, f"sim/{ARM}/commands", self._on_arm_command, 1)
         node.create_subscription(JointState, f"sim/{TOOL}/commands", self._on_tool_command, 1)
+        self._echo = node.create_client(GetParameterTypes, f"sim/{ARM}/get_parameter_types")
         self._fault = profile.fault and node.create_publisher(Bool, profile.fault.topic, 1)
         node.create_service(Trigger, profile.recovery[0].name, self._recover)
 
@@ -69,9 +72,10 @@ class TopicHardware:
 
     def step(self) -> bool:
         """Get ready to show the next period, or say that its command is still awaited."""
+        commanded = self.paced and time.monotonic() - self._commanded_at < PATIENCE
+        if commanded and not (self._ahead and self._delivered):
+            return False
         if not self._ahead:
-            if self.paced and time.monotonic() - self._commanded_at < PATIENCE:
-                return False
             self._follow(self.hardware.command)  # nothing writes to this hardware
         self._ahead = False
         return True
@@ -100,6 +104,16 @@ class TopicHardware:
         command = np.array(message.position)  # NaN until a controller has written to it
         self._follow(np.where(np.isfinite(command), command, self.hardware.command))
         self._ahead = True
+        # The clock's thread could overtake the state. The plug-in's node takes messages before
+        # requests, so any answer from it shows that the state has arrived.
+        self._delivered = False
+        if self._echo.service_is_ready():
+            self._echo.call_async(GetParameterTypes.Request()).add_done_callback(self._on_delivered)
+        else:
+            self._on_delivered()
+
+    def _on_delivered(self, *_: object) -> None:
+        self._delivered = True
         self._on_ready()
 
     def _on_tool_command(self, message: JointState) -> None:
