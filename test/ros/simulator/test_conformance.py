@@ -100,9 +100,10 @@ def test_a_first_point_beyond_the_path_tolerance_is_never_commanded(arm):
 def test_without_tolerances_a_joint_left_behind_succeeds_and_is_still_commanded(arm):
     goal = arm.send(arm.turn(SLOW, 0.3, 0.1))
     assert arm.ending(goal) == (SUCCEEDED, 0)
+    rest = arm.resting_place()
     arrived = next(s for s in arm.states if s.reference.positions[SLOW] > arm.home[SLOW] + 0.2999)
     assert arrived.error.positions[SLOW] > 0.2
-    assert arm.resting_place()[SLOW] == pytest.approx(arm.home[SLOW] + 0.3, abs=2e-3)
+    assert rest[SLOW] == pytest.approx(arm.home[SLOW] + 0.3, abs=2e-3)
 
 
 @pytest.mark.parametrize(
