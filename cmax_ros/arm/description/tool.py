@@ -60,6 +60,9 @@ def _outward(tree: Tree, arm: Sequence[Joint], tool: str) -> Array:
     solid = [joint.parent for joint in tree.path(wrist) if tree.bodies[joint.parent].shapes]
     hand = middle(tree.below(wrist), tool)
     along = (hand - middle(solid[-1:], arm[-1].parent)) @ axes[-1]
+    if len(_corners(tree, tree.below(wrist))) == 0:  # only the frames can tell
+        lead = (hand - poses[arm[-1].parent][:3, 3]) @ axes[-1]
+        along = lead if abs(lead) > 0.002 else -along  # in the wrist's centre, with the hand ahead
     aside = hand - poses[wrist][:3, 3]
     aside = aside - (aside @ axes[-1]) * axes[-1]
     if np.linalg.norm(aside) > max(0.015, 2 * abs(along)):  # the last joint bends, and not rolls
