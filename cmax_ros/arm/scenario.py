@@ -16,14 +16,15 @@ from cmax_ros.arm.loader import Description, RobotFiles, build_robot, equip, rea
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.scene.obstacles import (
     LONGEST_LISTS,
+    MAX_DISTANCE,
     Extents,
     Placement,
     Point,
     open_meshes,
     parse_obstacles,
-    read_scene_file,
+    scene_content,
 )
-from cmax_ros.arm.scene.planning_scene import Scene
+from cmax_ros.arm.scene.planning_scene import Scene, read_scene
 from cmax_ros.arrays import Joints, Pose
 from cmax_ros.errors import InputError
 from cmax_ros.files import Flag, Number, Strict, TooLargeError, about, parse, read_yaml, unknown
@@ -95,15 +96,18 @@ def load_scenario(name: Path | str | None = None, description: str | None = None
     path = _find(str(name or DEFAULT_SCENARIO))
     file = parse(_File, read_yaml(path, LONGEST_LISTS), path)
     with about(path):
+        _check_lengths(file, MAX_DISTANCE, "")
+        scene_path = resolve(file.scene, path.parent) if file.scene else None
+        content = scene_content(scene_path) if scene_path else {}
         source = (
             file.robot if isinstance(file.robot, str) else parse(RobotFiles, file.robot, "robot")
         )
         arm = read_description(source, path.parent, description)
         _check_units(file, arm)
         scene = Scene()
-        if file.scene:
+        if scene_path:
             frames = _still_links(arm.tree, arm.joint_names[0])
-            scene = read_scene_file(resolve(file.scene, path.parent), frames)
+            scene = read_scene(content, scene_path, frames)
         obstacles = parse_obstacles(file.obstacles or [], path.parent)
         open_meshes(scene.obstacles)
         robot = equip(build_robot(arm), scene)
@@ -144,7 +148,16 @@ def _check_units(file: _File, description: Description) -> None:
     joints = description.tree.path(description.tip)
     span = sum(float(np.linalg.norm(joint.origin[:3, 3])) for joint in joints)
     span += sum(max(-j.lower, j.upper) for j in joints if j.kind == "prismatic")
-    limit = 2 * span + 1.0
+    _check_lengths(file, 2 * span + 1.0, f", and the arm is {span:.1f} m long")
+    for joint, value in zip(description.arm, file.start, strict=False):
+        if joint.kind == "revolute" and abs(value) > max(-joint.lower, joint.upper, 7.0):
+            raise InputError(
+                f"start: {joint.name} is {value:g}, beyond its limits {joint.lower:g} to "
+                f"{joint.upper:g}; angles are in radians"
+            )
+
+
+def _check_lengths(file: _File, limit: float, context: str) -> None:
     lengths = {
         "object.size": file.object.size,
         "pick.position": file.pick.position,
@@ -152,16 +165,8 @@ def _check_units(file: _File, description: Description) -> None:
     }
     for key, values in lengths.items():
         if (largest := max(map(abs, values))) > limit:
-            message = (
-                f"{key} holds {largest:g}, and the arm is {span:.1f} m long; lengths are in metres"
-            )
+            message = f"{key} holds {largest:g}{context}; lengths are in metres"
             raise TooLargeError(message, largest, limit)
-    for joint, value in zip(description.arm, file.start, strict=False):
-        if joint.kind == "revolute" and abs(value) > max(-joint.lower, joint.upper, 7.0):
-            raise InputError(
-                f"start: {joint.name} is {value:g}, beyond its limits {joint.lower:g} to "
-                f"{joint.upper:g}; angles are in radians"
-            )
 
 
 def _find(name: str) -> Path:

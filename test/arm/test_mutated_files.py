@@ -13,7 +13,7 @@ import pytest
 
 from cmax_ros.arm.loader import RobotFiles, build_robot, read_description
 from cmax_ros.arm.scenario import load_scenario
-from cmax_ros.arm.scene.obstacles import read_scene_file
+from cmax_ros.arm.scene.obstacles import load_scene
 from cmax_ros.errors import InputError
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
@@ -101,7 +101,7 @@ def read(path):
         cell = load_scenario(path).cell
         return [cell.pick, cell.place, *(each.pose for each in cell.obstacles)]
     if "scene" in path.name:
-        shapes = read_scene_file(path, {"base": np.eye(4)}).obstacles
+        shapes = load_scene(path, {"base": np.eye(4)})
         assert all(shape.kind == "mesh" or (shape.size > 0).all() for shape in shapes)
         return [figures for shape in shapes for figures in (shape.pose, shape.size)]
     files = RobotFiles(urdf="arm.urdf", srdf="arm.srdf", joint_limits="limits.yaml")

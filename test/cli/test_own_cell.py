@@ -7,9 +7,22 @@ import sys
 
 import numpy as np
 import pytest
-from box_arm import BARE, CELL, MASSLESS, TABLE, URDF, extended, inside, write, write_cell
+from box_arm import (
+    BARE,
+    CELL,
+    MASSLESS,
+    TABLE,
+    UPPER_ARM,
+    URDF,
+    extended,
+    inside,
+    write,
+    write_box,
+    write_cell,
+)
 
 from cmax_ros.arm.scenario import load_scenario
+from cmax_ros.execution.memory import Memory
 
 BENCH = """<link name="bench"><collision><origin xyz="0.3 0 -0.025"/>
     <geometry><box size="1.6 1.6 0.05"/></geometry></collision></link>
@@ -59,11 +72,12 @@ def test_f3_check_does_not_pass_a_torque_that_it_cannot_judge(cmax, tmp_path):
         (URDF, CELL.replace("mass: 0.1", "mass: 50"), r"limit of j\d; check object.mass \(50 kg"),
         (URDF, CELL.replace("0.2, 1.3, 0, 1.5", "1.5, 1.3, 0, 0"), "starts in collision: .* table"),
         (URDF, CELL + "simulation: {stuck_joints: [j9]}", "j9"),
-        (inside("j1", SOFT), CELL, "the pick pose .* is unreachable"),
+        (inside("j1", SOFT), CELL, "unreachable.* j1 would have to be 0.56, .* -0.4 to 0.4"),
+        (URDF, CELL.replace("0.4, -0.25", "1.4, -0.25"), "place pose .* nearer to the base"),
         (INWARD, CELL.replace("arm.urdf", "arm.urdf, tool: l6"), "link l6 .* set tool_offset"),
         (URDF, CELL + POST, "l6 is too close to the obstacle 'post'"),
     ],
-    ids=["torque", "start", "truth", "f2_soft_limits", "f6_tool_offset", "f8_too_close"],
+    ids=["torque", "start", "truth", "f2_soft_limits", "far", "f6_tool_offset", "f8_too_close"],
 )
 def test_f4_run_and_check_give_the_same_cause(cmax, tmp_path, urdf, cell, cause):
     path = write_cell(tmp_path, urdf, cell)
@@ -91,13 +105,37 @@ def test_f9_what_is_past_a_limit_is_refused_before_the_planner_loads(tmp_path):
                 main()
             except SystemExit as ended:
                 assert ended.code == 2
-        assert not {"numba", "pybullet", "mujoco", "trimesh", "toppra"} & set(sys.modules)
+        assert not {"scipy.spatial", "numba", "pybullet", "mujoco", "trimesh", "toppra"} & set(sys.modules)
         assert tracemalloc.get_traced_memory()[1] < 200e6
     """
     ended = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     said = ended.stderr.decode()
     assert ended.returncode == 0, said
     assert said.count("object.size holds 190") == 2 and "the limit is 2,000" in said
+
+
+def test_f10_a_check_is_the_same_after_its_caches_are_emptied(cmax, tmp_path, monkeypatch):
+    monkeypatch.setattr("cmax_ros.stored.cache", lambda kind: tmp_path / "cache" / kind)
+    write_box(tmp_path / "upper.stl")
+    path = write_cell(tmp_path, URDF.replace(UPPER_ARM, '<mesh filename="upper.stl"/>'))
+    before = cmax("check", path)
+    files = {file: file.read_bytes() for file in (tmp_path / "cache").glob("*/*")}
+    assert {file.parent.name for file in files} >= {"meshes", "spheres", "exclusions", "bodies"}
+    for file in files:
+        file.write_bytes(b"")
+    assert cmax("check", path) == before and before[0] == 0
+    assert all(
+        file.read_bytes() == content for file, content in files.items() if "spheres" in file.parts
+    )
+
+
+def test_f11_a_damaged_memory_ends_a_run_with_2_and_is_not_written_to(cmax, tmp_path):
+    path = write_cell(tmp_path)
+    Memory(tmp_path / "arm.db", load_scenario(path).cell.robot).close()
+    damaged = (tmp_path / "arm.db").read_bytes()[:-4096] + b"\xff" * 4096
+    (tmp_path / "arm.db").write_bytes(damaged)
+    status, _, said = cmax("run", path, "--memory", "arm.db")
+    assert status == 2 and "arm.db" in said and (tmp_path / "arm.db").read_bytes() == damaged
 
 
 def test_init_reads_a_moveit_package_and_its_cell_runs(cmax, tmp_path):

@@ -1,10 +1,14 @@
 """Convex hulls with few vertices."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import ConvexHull, QhullError
 
 from cmax_ros.arrays import Array
+
+if TYPE_CHECKING:
+    from scipy.spatial import ConvexHull
 
 Mesh = tuple[Array, NDArray[np.int64]]  # vertices (v, 3), and triangles (f, 3) wound outwards
 
@@ -38,7 +42,7 @@ def volume(mesh: Mesh) -> float:
     return float(np.sum(areas(triangles) * (triangles[:, 0] - mesh[0][0])) / 3)
 
 
-def _thinned(points: Array) -> ConvexHull:
+def _thinned(points: Array) -> "ConvexHull":
     """Grow a hull from the extremes, adding for each face the point farthest above it."""
     tolerance = HULL_TOLERANCE * np.linalg.norm(np.ptp(points, axis=0))
     solid = _solid(points[np.r_[points.argmin(axis=0), points.argmax(axis=0)]])
@@ -56,7 +60,9 @@ def _thinned(points: Array) -> ConvexHull:
     return solid
 
 
-def _solid(points: Array) -> ConvexHull:
+def _solid(points: Array) -> "ConvexHull":
+    from scipy.spatial import ConvexHull, QhullError  # slow to import
+
     try:
         return ConvexHull(points)
     except QhullError:  # flat: give it a hair of thickness

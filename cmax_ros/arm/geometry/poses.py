@@ -1,20 +1,21 @@
 """Build homogeneous transforms."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from cmax_ros.arrays import Array, Pose
 
 
 def from_rpy(position: ArrayLike = (0, 0, 0), rpy: ArrayLike = (0, 0, 0)) -> Pose:
     """Return a pose from roll, pitch and yaw about the fixed axes, as in URDF."""
-    return from_rotation(position, Rotation.from_euler("xyz", rpy).as_matrix())
+    return from_rotation(position, _rotations().from_euler("xyz", rpy).as_matrix())
 
 
 def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> Pose:
     """Return a pose from a quaternion. All zeros, as in an unset ROS message, mean no turn."""
-    turn = Rotation.from_quat(xyzw).as_matrix() if np.linalg.norm(xyzw) > 1e-9 else np.eye(3)
+    turn = _rotations().from_quat(xyzw).as_matrix() if np.linalg.norm(xyzw) > 1e-9 else np.eye(3)
     return from_rotation(position, turn)
 
 
@@ -33,9 +34,16 @@ def tool_down(position: ArrayLike, yaw: float) -> Pose:
 
 def quaternion(pose: Pose) -> Array:
     """Return the pose's orientation as x, y, z, w."""
-    return Rotation.from_matrix(pose[:3, :3]).as_quat()
+    return _rotations().from_matrix(pose[:3, :3]).as_quat()
 
 
 def carry(pose: Pose, points: Array) -> Array:
     """Return `points`, of shape (m, 3), moved by `pose`."""
     return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def _rotations() -> Any:
+    """Return SciPy's Rotation, whose import takes longer than refusing a bad file should."""
+    from scipy.spatial.transform import Rotation
+
+    return Rotation

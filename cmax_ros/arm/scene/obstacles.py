@@ -13,7 +13,7 @@ from cmax_ros.arm.geometry.poses import from_quaternion, from_rpy
 from cmax_ros.arm.geometry.shapes import Shape, require_metres
 from cmax_ros.arm.scene.dot_scene import read_dot_scene
 from cmax_ros.arm.scene.messages import MAX_OBSTACLES
-from cmax_ros.arm.scene.planning_scene import Scene, read_scene
+from cmax_ros.arm.scene.planning_scene import read_scene
 from cmax_ros.arrays import Array, Pose
 from cmax_ros.files import Number, Positive, Strict, about, parse, read_yaml, require_count
 
@@ -142,13 +142,12 @@ def open_meshes(shapes: Iterable[Shape]) -> None:
                 hulls(shape)
 
 
-def read_scene_file(path: Path, frames: Mapping[str, Pose] | None = None) -> Scene:
-    """Read MoveIt's planning-scene YAML or `.scene` file, as `read_scene` reads a message."""
+def scene_content(path: Path) -> dict[str, Any]:
+    """Return MoveIt's planning-scene YAML or `.scene` file as `read_scene` takes it."""
     dotted = path.suffix.lower() == ".scene"
-    content = read_dot_scene(path) if dotted else read_yaml(path, LONGEST_LISTS)
-    return read_scene(content, path, frames)
+    return read_dot_scene(path) if dotted else read_yaml(path, LONGEST_LISTS)
 
 
 def load_scene(path: Path | str, frames: Mapping[str, Pose] | None = None) -> tuple[Shape, ...]:
-    """Return only the obstacles of `read_scene_file`."""
-    return read_scene_file(Path(path), frames).obstacles
+    """Return the obstacles in a scene file, or raise InputError. `frames` are `read_scene`'s."""
+    return read_scene(scene_content(Path(path)), Path(path), frames).obstacles

@@ -18,6 +18,7 @@ from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.errors import InputError
 from cmax_ros.execution.checks.driver import Check
+from cmax_ros.execution.checks.reach import reach_advice
 from cmax_ros.execution.task.stations import Stations
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings
@@ -62,7 +63,8 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
             stations.check(name)
         except InputError as error:
             hints = [each.text for each in caveats if each.subject == "tool"]
-            yield Check(name, "failed", "; ".join([str(error), *hints]))
+            advice = reach_advice(cell.robot, getattr(cell, name))
+            yield Check(name, "failed", "; ".join(filter(None, [str(error), advice, *hints])))
         else:
             usable.append(name)
             yield from _check_stand(workspace, stations, name, prior)
@@ -80,7 +82,8 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
             yield Check("routes", "ok", text)
             return
     where = "the start to the pick pose" if reach is None else "the pick to the place pose"
-    yield Check("routes", "failed", f"no route was found from {where}")
+    advice = "look for an obstacle or a joint limit between them"
+    yield Check("routes", "failed", f"no route was found from {where}; {advice}")
 
 
 def _check_stand(

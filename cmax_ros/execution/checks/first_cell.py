@@ -20,10 +20,10 @@ from cmax_ros.arm.scenario import Cell
 from cmax_ros.arrays import Array, Joints, Pose
 from cmax_ros.errors import InputError
 from cmax_ros.execution.checks.cell import require_cell
+from cmax_ros.execution.task.approaches import APPROACH
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings
 
-LIFT = 0.1  # m above a stand at which the tool begins its approach
 MOST_CHECKED = 4  # layouts at each height that get the full checks
 _SPREAD = 0.5  # rad about the base, from the middle to each stand
 _RADII = (0.55, 0.4, 0.7, 0.3)  # shares of the arm's reach
@@ -57,8 +57,8 @@ def first_layout(robot: Robot) -> Layout:
         else:
             return Layout(cell, start)
     reasons.append(
-        f"its {len(robot.joint_names)} joints cannot point the tool down and lower it {LIFT} m; "
-        "if the tool frame is not where it should be, set tool or tool_offset"
+        f"its {len(robot.joint_names)} joints cannot point the tool down and lower it "
+        f"{APPROACH} m; if the tool frame is not where it should be, set tool or tool_offset"
     )
     raise InputError(f"no first cell was found for {robot.name}: {reasons[0]}")
 
@@ -105,7 +105,8 @@ def _cells(robot: Robot, height: float) -> Iterator[tuple[Cell, Pose]]:
                 break
             poses.append(pose)
         else:
-            floor = round(min(foot, top - 0.05 * reach) - 0.005, 3)
+            plinth = 0.005 if height == _HEIGHTS[0] else 0.1 * reach  # a shoulder may need room
+            floor = round(min(foot, top - 0.05 * reach) - plinth, 3)
             side = round(2.4 * reach, 1)
             obstacles = (
                 _box("table", [side, side, 0.04], centre.round(2), floor),
@@ -147,7 +148,7 @@ def _reachable(robot: Robot, position: Array, bearing: float) -> Pose | None:
         yaws = [*_natural_yaws(robot, position), *yaws]
     for yaw in yaws:
         pose = tool_down(position.round(4), round(yaw, 4))
-        tops = ik.solutions(robot, pose @ from_rpy((0, 0, -LIFT)), count=4)
+        tops = ik.solutions(robot, pose @ from_rpy((0, 0, -APPROACH)), count=4)
         if any(ik.straight_line(robot, top, pose) is not None for top in tops):
             return pose
     return None
@@ -183,7 +184,7 @@ def _start(cell: Cell, middle: Pose, settings: TaskSettings) -> Joints:
     workspace = Workspace(cell, settings)
     with closing(workspace.exact):
         checker = workspace.checker(None)
-        postures = ik.solutions(cell.robot, middle @ from_rpy((0, 0, -LIFT))).round(3) + 0.0
+        postures = ik.solutions(cell.robot, middle @ from_rpy((0, 0, -APPROACH))).round(3) + 0.0
         for posture in postures:
             if checker.free(posture):
                 return posture
