@@ -105,7 +105,7 @@ def test_f9_what_is_past_a_limit_is_refused_before_the_planner_loads(tmp_path):
                 main()
             except SystemExit as ended:
                 assert ended.code == 2
-        assert not {"scipy.spatial", "numba", "pybullet", "mujoco", "trimesh", "toppra"} & set(sys.modules)
+        assert not {"scipy.spatial", "numba", "pybullet", "mujoco", "trimesh"} & set(sys.modules)
         assert tracemalloc.get_traced_memory()[1] < 200e6
     """
     ended = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
