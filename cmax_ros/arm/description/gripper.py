@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cmax_ros.arm.description.limits import LimitsError
 from cmax_ros.arm.description.tree import Joint, Mimic, Tree
 from cmax_ros.arm.geometry.meshes import hulls
 from cmax_ros.arm.geometry.poses import from_rotation
@@ -13,6 +14,7 @@ from cmax_ros.arrays import Array, Pose
 _TIP = 0.02  # m of each finger, from its end, that grips
 STROKE = 1.0  # s from open to closed, where the files give no speed
 DEFAULT_FORCE = 50.0  # N, where the files give no effort
+MAX_STROKE = (15.0, 2.0)  # rad of a hinge, or m of a slide
 _LEVER = 0.1  # m; turns that force into the effort of a hinged finger
 
 
@@ -64,6 +66,7 @@ def find_gripper(tree: Tree, wrist: str) -> tuple[Gripper, Pose] | None:
 
     That frame is relative to `wrist`, with z along the fingers and y across them. There is a
     gripper only where one joint and its mimics, or a pair of joints, close two fingertips.
+    Raises LimitsError if their travel is plainly in millimetres or degrees.
     """
     carried = tree.below(wrist)
     joints = [joint for joint in tree.joints.values() if joint.moves and joint.parent in carried]
@@ -71,6 +74,12 @@ def find_gripper(tree: Tree, wrist: str) -> tuple[Gripper, Pose] | None:
         travel = leader.upper - leader.lower
         if not 0 < travel < np.inf:
             continue
+        if travel > MAX_STROKE[leader.kind == "prismatic"]:
+            message = (
+                f"finger joint {leader.name} has unusable limits, {leader.lower:g} to "
+                f"{leader.upper:g}; they must be its real travel, in metres or radians"
+            )
+            raise LimitsError(message, leader.name, leader.lower, leader.upper)
         moved = (tree.joints[name].child for name in (leader.name, *followers))
         positions = np.linspace(leader.lower, leader.upper, 9)
         draft = Gripper(

@@ -145,6 +145,7 @@ def test_f9_a_description_in_millimetres_or_degrees_is_refused_by_name(tmp_path)
         (URDF.replace(UPPER_ARM, boxes(tmp_path / "a.stl", [[0] * 3, [70, 70, 320]])), "l2.*0.001"),
         (URDF.replace(FINGER, boxes(tmp_path / "b.stl", [[0] * 3, [9, 9, 30]])), "left.*0.001"),
         (URDF.replace('"0 0 0.4"', '"0 0 400"'), "joint j3: xyz holds 400.*metres"),
+        (URDF.replace('upper="0.04"', 'upper="40"'), "finger joint f1 .* 0 to 40"),
         (re.sub('"(-?)3.1"', r'"\g<1>175"', URDF), "j1 has unusable limits.*degrees"),
         (URDF.replace('j4" type="revolute', 'j4" type="planar'), "j4 is planar"),
     ]:
