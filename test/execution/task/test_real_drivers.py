@@ -62,8 +62,8 @@ def test_d15_a_miss_during_a_correction_never_passes_for_arrival():
         driver.send = knock_first_nudge
         report = task.move_to(goal)
         tool = robot.tool_pose(driver.world.motors.sense()[0])
-    assert failures(report) == [1] == [len(task.incorrect)]
     assert report.success and np.linalg.norm(tool[:3, 3] - goal[:3, 3]) < 0.005
+    assert failures(report) == [1] == [len(task.incorrect)]
 
 
 def test_d16_the_arm_is_watched_while_the_next_motion_is_planned(monkeypatch):
