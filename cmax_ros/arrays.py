@@ -9,3 +9,5 @@ Indices = NDArray[np.intp]
 Joints = Array  # (n,) one value per arm joint, base first
 JointPath = Array  # (m, n) configurations, joined by straight joint-space edges
 Pose = Array  # (4, 4) homogeneous transform, in the robot's base frame unless stated
+
+GRAVITY = 9.81  # m/s²

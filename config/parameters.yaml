@@ -30,8 +30,8 @@
     settle_timeout: 3.0  # Longest wait for the arm to come to rest, in s
     stall_timeout: 5.0  # Longest wait for a controller that is behind, in s
     grip_timeout: 5.0  # Longest wait for the fingers to stop, in s
-    back_off_distance: 0.1  # Least retreat from where a miss began, in rad
-    back_off_speed: 0.4  # Fastest retreat, as a share of the speed limits
+    back_off_distance: 0.1  # Least back-off from where a miss began, in rad
+    back_off_speed: 0.4  # Fastest back-off, as a share of the speed limits
     feedback_timeout: 0.5  # Silence of a real arm's joint states after which it is stopped, in s
 
 /**/simulator:

@@ -194,6 +194,7 @@ class MockArm:
             state.reference.velocities = ((self.target - before) / (now - self._ticked)).tolist()
             phase = now - self._held_since if progress is None else progress
             state.reference.time_from_start = time_message(Duration, phase)
+            state.speed_scaling_factor = self.speed_scaling
             self._references.publish(state)
         self._ticked = now
         if self._goal and (code := self.abort_with()):

@@ -173,6 +173,18 @@ def test_an_agent_on_a_model_of_ones_own(capsys):
     assert "Cmax" in capsys.readouterr().out
 
 
+def test_the_client_takes_the_same_calls():
+    """test/ros/test_simulated_cell.py runs examples/client.py against the nodes."""
+    pytest.importorskip("rclpy")
+    from cmax_ros.ros.client import Client, Goal, Target, connect
+
+    inspect.signature(connect).bind("/cmax")
+    place = Target((0.41, -0.32, 0.12), yaw=0.3)
+    inspect.signature(Client.pick_place).bind(None, cycles=2, place=place)
+    assert {"pick", "place", "move_to", "resume", "forget"} <= vars(Client).keys()
+    assert {"feedback", "poll", "cancel", "result"} <= vars(Goal).keys()
+
+
 def test_the_top_level_names_load_only_when_used():
     assert all(getattr(cmax_ros, name).__name__ == name for name in cmax_ros.__all__)
     assert not hasattr(cmax_ros, "Insight")

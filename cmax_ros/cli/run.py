@@ -68,7 +68,6 @@ def run(
         else:
             observers: list[Observer] = [progress, viewer] if viewer else [progress]
             result = _in_process(loaded, settings, cycles, memory, observers)
-    result.scenario = str(loaded.path)
     progress.summarise(result)
     if report:
         with writing(report) as stream:
@@ -145,4 +144,4 @@ def _in_process(
         for interrupt in (signal.SIGINT, signal.SIGTERM):
             previous = signal.signal(interrupt, lambda *_: task.cancel())
             stack.callback(signal.signal, interrupt, previous)
-        return task.pick_place(cycles)
+        return task.pick_place(cycles).of_scenario(scenario.path)

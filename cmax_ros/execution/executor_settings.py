@@ -33,8 +33,8 @@ class ExecutorSettings(Strict):
         default=5.0, gt=0, le=60, description="Longest wait for the fingers to stop, in s"
     )
     back_off_distance: Number = Field(
-        default=0.1, ge=0, le=3, description="Least retreat from where a miss began, in rad"
+        default=0.1, ge=0, le=3, description="Least back-off from where a miss began, in rad"
     )
     back_off_speed: Number = Field(
-        default=0.4, gt=0, le=1, description="Fastest retreat, as a share of the speed limits"
+        default=0.4, gt=0, le=1, description="Fastest back-off, as a share of the speed limits"
     )

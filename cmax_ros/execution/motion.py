@@ -20,7 +20,7 @@ class Motion:
     trajectory: Trajectory  # where the arm should be; ξ is measured from this
     efforts: Array  # (m, n) Nm that the model expects at each sample
     load: Part | None
-    touches: bool = False  # the part meets or leaves its stand, so efforts will jump
+    touches: bool = False  # the part meets or leaves its station, so efforts will jump
     offsets: Array | None = None  # (m, n) rad added to the command, to cancel known error
 
 

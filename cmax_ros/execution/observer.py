@@ -14,7 +14,7 @@ class Observer:
     """Override the events of interest. They are called on the task's thread, so keep them quick."""
 
     def cell_changed(self, cell: Cell) -> None:
-        """The scene, the part or a stand is not what it was."""
+        """The scene, the part or a station is not what it was."""
 
     def phase(self, cycle: int, name: str) -> None:
         """Cycle `cycle` (from 1) begins to reach, grasp, carry, place, withdraw or move."""

@@ -1,5 +1,6 @@
 """The report of a run, as `--report` writes it."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -90,3 +91,7 @@ class Report(BaseModel):
     cycles: list[CycleReport] = []
     decision_ms: DecisionTimes = DecisionTimes()
     diagnosis: list[Finding] = []  # most likely first
+
+    def of_scenario(self, path: Path) -> "Report":
+        """Return this report, naming the scenario file that it came from."""
+        return self.model_copy(update={"scenario": str(path)})

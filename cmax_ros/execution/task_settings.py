@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from cmax_ros.arm.lattice.settings import LatticeSettings
-from cmax_ros.errors import InputError
+from cmax_ros.errors import OutOfRangeError
 
 AGENTS = ("unified", "acmaxpp", "cmaxpp", "cmax", "rtaa")
 MAX_CYCLES = 100_000
@@ -51,4 +51,4 @@ class TaskSettings(LatticeSettings):
 def check_cycles(cycles: int) -> None:
     """Raise InputError unless `cycles` is from 1 to MAX_CYCLES."""
     if not 1 <= cycles <= MAX_CYCLES:
-        raise InputError(f"cycles must be from 1 to {MAX_CYCLES}, not {cycles}")
+        raise OutOfRangeError("cycles", cycles, 1, MAX_CYCLES)

@@ -23,7 +23,9 @@ from cmax_ros.ros.settings import CellParameters
 
 Parameters = TypeVar("Parameters", bound=CellParameters)
 Value = TypeVar("Value")
-OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+OK = DiagnosticStatus.OK
+WARN = DiagnosticStatus.WARN
+ERROR = DiagnosticStatus.ERROR
 
 
 class CellNode(Node, Generic[Parameters]):

@@ -30,7 +30,8 @@ def declare(node: Node, model: type[Model], values: dict[str, Any]) -> Model:
         if value is None:
             continue
         descriptor = ParameterDescriptor(description=schema["description"], read_only=True)
-        low, high = schema.get("minimum", schema.get("exclusiveMinimum")), schema.get("maximum")
+        low = schema.get("minimum", schema.get("exclusiveMinimum"))
+        high = schema.get("maximum")
         if high is not None and schema["type"] == "integer":
             descriptor.integer_range = [IntegerRange(from_value=low, to_value=high)]
         elif high is not None:

@@ -65,8 +65,7 @@ def run_over_ros(
             _blame_dead_node(report, nodes)
     if report.error_code == Failure.INVALID_GOAL:
         raise InputError(report.error)
-    report.scenario = str(scenario.path)
-    return report
+    return report.of_scenario(scenario.path)
 
 
 def _follow(

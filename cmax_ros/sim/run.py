@@ -19,7 +19,10 @@ from cmax_ros.sim.world import World
 def simulated_task(
     scenario: Scenario, settings: TaskSettings | None = None, **options: Any
 ) -> Iterator[tuple[Task, World]]:
-    """Yield a task on the scenario's simulated arm, and its world. `options` go to `Task`."""
+    """Yield a task on the scenario's simulated arm, and its world.
+
+    `options` go to `Task`. Raises InputError for a bad `simulation` section.
+    """
     settings = settings or TaskSettings()
     with simulate(scenario, settings.seed) as driver:
         executor = Executor(driver, scenario.cell.robot)
@@ -35,8 +38,10 @@ def run_scenario(
     observers: Sequence[Observer] = (),
     **options: Any,
 ) -> Report:
-    """Pick and place `cycles` times. The same seed gives the same motions."""
+    """Pick and place `cycles` times, and return the report. The same seed gives the same motions.
+
+    `memory`, `observers` and `options` go to `Task`. Raises InputError before anything moves.
+    """
     with simulated_task(scenario, settings, memory=memory, observers=observers, **options) as run:
         report = run[0].pick_place(cycles)
-    report.scenario = str(scenario.path)
-    return report
+    return report.of_scenario(scenario.path)

@@ -79,10 +79,10 @@ def suspected(volumes: Iterable[Shape]) -> Layer:
 def viewpoint(cell: Cell, postures: JointPath) -> tuple[Array, Array]:
     """Return where a camera should stand and look, to see the work and all of `postures`."""
     joints = cell.robot.frames(postures)[..., :3, 3].reshape(-1, 3)
-    stands = np.vstack([triangles(cell.part.at(pose))[0] for pose in (cell.pick, cell.place)])
-    points = np.vstack([np.zeros(3), joints, _tool(cell.robot, postures), stands])
+    parts = np.vstack([triangles(cell.part.at(pose))[0] for pose in (cell.pick, cell.place)])
+    points = np.vstack([np.zeros(3), joints, _tool(cell.robot, postures), parts])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    x, y, _ = stands.mean(axis=0)
+    x, y, _ = parts.mean(axis=0)
     azimuth = np.arctan2(y, x) + 0.17
     away = np.array([np.cos(azimuth), np.sin(azimuth), 0.45])
     radius = np.linalg.norm(points - centre, axis=1).max()

@@ -7,9 +7,8 @@ import numpy as np
 
 from cmax_ros.arm.description.solids import extents
 from cmax_ros.arm.description.tree import Body, Joint, Tree
-from cmax_ros.arrays import Array, Joints
+from cmax_ros.arrays import GRAVITY, Array, Joints
 
-GRAVITY = 9.81  # m/s²
 LIGHTEST = 1e-3  # kg that a joint of a real arm moves, at the least
 HEAVIEST = 1e4  # kg of one link
 DENSEST = 1e5  # kg/m³ of a link's bounding box; more means grams

@@ -39,7 +39,8 @@ class MoveItModel(ExactModel):
     """MoveIt checks states only, so each edge is cut into steps of at most RESOLUTION."""
 
     def __init__(self, robot: Robot, obstacles: Sequence[Shape]) -> None:
-        self._robot, self._links = robot, robot.links()
+        self._robot = robot
+        self._links = robot.links()
         self._levers = [levers(robot, link.joint, link.shapes) for link in self._links]
         srdf = stored("bodies", "empty.srdf", lambda: b'<robot name="robot"/>')
         self._model = RobotModel(str(plain_urdf(robot, "file://")), str(srdf))
@@ -147,7 +148,8 @@ def _message(key: str, shape: Shape, frame: str) -> CollisionObject:
             vertices=[Point(x=x, y=y, z=z) for x, y, z in vertices.tolist()],
             triangles=[MeshTriangle(vertex_indices=face) for face in faces.tolist()],
         )
-        message.meshes, message.mesh_poses = [mesh], [identity]
+        message.meshes = [mesh]
+        message.mesh_poses = [identity]
         return message
     x, y, z = map(float, shape.size)
     kind, dimensions = {

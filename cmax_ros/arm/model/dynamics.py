@@ -9,9 +9,7 @@ import pinocchio
 
 from cmax_ros.arm.description.tree import Tree
 from cmax_ros.arm.model.chain import Chain, carriers
-from cmax_ros.arrays import Array
-
-GRAVITY = 9.81  # m/s²
+from cmax_ros.arrays import GRAVITY, Array
 
 
 @dataclass(frozen=True, eq=False)

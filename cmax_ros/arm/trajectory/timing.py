@@ -102,7 +102,8 @@ class _Limits(LinearConstraint):
 
     def compute_constraint_params(self, path: _Path, grid: Array) -> Any:
         robot = self._robot
-        (payload, limits) = (self._load.payload, self._load.limits)
+        payload = self._load.payload
+        limits = self._load.limits
         joints = path(grid)
         tangent = path(grid, 1)
         # Curvature jumps at the ends of a blend; take the larger side.

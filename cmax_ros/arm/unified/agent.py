@@ -35,7 +35,7 @@ PROBES = 1  # misses that the optimistic branch may cause
 ROADMAP_EDGES = 400  # the newest proven edges
 KEPT_ROUTES = 256
 RETRACED = 20  # edges before a miss that a route may go back along
-SAME_PLACE = 0.05  # rad
+NEARBY = 0.05  # rad
 
 
 class Unified:
@@ -126,7 +126,7 @@ class Unified:
         """Let a route first retrace the motion that missed; return where sampling may start."""
         start = query.starts.joints[0]
         way = self._way_back
-        if not way or len(query.starts.joints) > 1 or np.abs(way[0] - start).max() > SAME_PLACE:
+        if not way or len(query.starts.joints) > 1 or np.abs(way[0] - start).max() > NEARBY:
             return query.starts
         pinned = list(query.belief.faults.pinned)
         path = [start]
@@ -134,7 +134,7 @@ class Unified:
         for waypoint in way[1:]:
             edge = np.array([path[-1], waypoint])
             edge[1, pinned] = start[pinned]
-            moves = np.abs(edge[1] - edge[0]).max() > SAME_PLACE
+            moves = np.abs(edge[1] - edge[0]).max() > NEARBY
             if moves and self._refused.allows(edge, query.load):
                 costs.append(costs[-1] + roadmap.add(edge).cost)
                 path.append(edge[1])

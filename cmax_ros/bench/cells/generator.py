@@ -83,8 +83,8 @@ def _is_fair(scenario: Scenario) -> bool:
     faults = KnownFaults(scenario)
     if routes(scenario, faults) is None or (naive := routes(scenario)) is None:
         return False
-    legs = zip(naive, (None, scenario.cell.part), strict=True)
-    risks = [faults.risk(resample(path, SPACING), load) for path, load in legs]
+    trips = zip(naive, (None, scenario.cell.part), strict=True)
+    risks = [faults.risk(resample(path, SPACING), load) for path, load in trips]
     return any(risks) == bool(faults.causes)
 
 

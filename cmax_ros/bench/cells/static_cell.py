@@ -22,7 +22,7 @@ from cmax_ros.execution.task_settings import TaskSettings
 
 RAISE = 0.1  # m
 GOALS = 30
-MAX_ROUTES = 60  # for one leg of a cycle
+MAX_ROUTES = 60  # for one trip of a cycle
 
 
 @dataclass
@@ -51,7 +51,7 @@ def attempt(start: Joints, end: Joints, load: Part | None, onset: Joints | None)
 
 
 class StaticCell:
-    """The model's checkers, the truth's, and the ends of each leg. `seed` varies the ends."""
+    """The model's checkers, the truth's, and the ends of each trip. `seed` varies the ends."""
 
     def __init__(self, scenario: Scenario, seed: int = 0) -> None:
         cell = scenario.cell
@@ -71,7 +71,7 @@ class StaticCell:
         self.places = self._above(cell.place, scenario.start, seed)
 
     def run(self, router: Router, cycles: int) -> Tally:
-        """Carry the part and come back, `cycles` times or until a leg takes too many routes."""
+        """Carry the part and come back, `cycles` times or until a trip takes too many routes."""
         tally = Tally()
         here = self.picks[0]
         for _ in range(cycles):

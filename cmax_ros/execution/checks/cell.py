@@ -44,7 +44,7 @@ def require_cell(cell: Cell, start: Joints | None, settings: TaskSettings) -> li
 
 
 def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
-    """Check the description, the start if it is known, both stands, and the routes between."""
+    """Check the description, the start if it is known, both stations, and the routes between."""
     cell = workspace.cell
     caveats = cell.robot.tree.caveats
     yield from (Check(each.subject, "warning", each.text) for each in caveats)
@@ -67,7 +67,7 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
             yield Check(name, "failed", "; ".join(filter(None, [str(error), advice, *hints])))
         else:
             usable.append(name)
-            yield from _check_stand(workspace, stations, name, prior)
+            yield from _check_station(workspace, stations, name, prior)
     if blocked or len(usable) < 2:
         return
 
@@ -86,7 +86,7 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
     yield Check("routes", "failed", f"no route was found from {where}; {advice}")
 
 
-def _check_stand(
+def _check_station(
     workspace: Workspace, stations: Stations, name: str, prior: Belief
 ) -> Iterator[Check]:
     cell = workspace.cell
@@ -108,15 +108,15 @@ def _check_stand(
         yield Check(f"{name} stand", "warning", "nothing in the scene is beneath the part")
 
 
-def _check_torque(robot: Robot, part: Part, stand: str, paths: list[JointPath]) -> Check:
+def _check_torque(robot: Robot, part: Part, station: str, paths: list[JointPath]) -> Check:
     """Judge the easiest of `paths`. Placeholder figures can fail nothing, and pass nothing."""
-    name = f"{stand} torque"
+    name = f"{station} torque"
     needed = np.array([np.abs(robot.torques(q, payload=part.mass)).max(axis=0) for q in paths])
     best = min(needed * robot.rated / robot.effort, key=np.max)
     joint = robot.joint_names[best.argmax()]
     text = f"holding the declared part takes {best.max():.0%} of the limit of {joint}"
     if best.max() >= 1:
-        advice = f"check object.mass ({part.mass:g} kg), or move the {stand} pose nearer"
+        advice = f"check object.mass ({part.mass:g} kg), or move the {station} pose nearer"
         return Check(name, "failed", f"{text}; {advice}")
     unknown = [each.subject for each in robot.tree.caveats if each.subject in ("masses", "efforts")]
     if unknown:

@@ -73,7 +73,10 @@ class Executor:
             return self._state(self._feedback.measure())
 
     def move(self, motion: Motion, started: Callable[[], object] | None = None) -> Outcome:
-        """Carry out `motion`, and return what happened. A fault is part of that, and not raised."""
+        """Carry out `motion`, and return what happened. A fault is part of that, and not raised.
+
+        `started` is called once the motion has been sent, and must return at once.
+        """
         self._follower.cancelled.clear()
         self._feedback.restart()
         facts: list[Transition] = []
@@ -196,9 +199,9 @@ class Executor:
         sent = self._follower.joined(motion.trajectory, origin, motion.offsets)
         guard = None
         if settings.contact_guard and self._feedback.trace[-1].efforts is not None:
-            doubt = settings.max_latency if latency is None else 0.0
+            extra_latency = settings.max_latency if latency is None else 0.0
             armed_after = JOLT if self._follower.set_point(origin) is None else 0.0
-            guard = ContactGuard(motion, sent, self._robot, settings, doubt, armed_after)
+            guard = ContactGuard(motion, sent, self._robot, settings, extra_latency, armed_after)
         return TrackingMonitor(motion, sent, origin, settings, guard, latency, self._feedback.noise)
 
     def _owe_back_off(self, monitor: TrackingMonitor, facts: list[Transition]) -> None:
@@ -213,7 +216,7 @@ class Executor:
         )
 
     def _miss(self, monitor: TrackingMonitor, facts: list[Transition]) -> Joints:
-        """Blame an edge and back off. A driver that had stopped, or was dead, teaches nothing."""
+        """Record the edge that failed, and back off. A stopped or dead driver teaches nothing."""
         last = self._feedback.trace[-1]
         answered = monitor.moved() or monitor.strained(self._robot.effort)
         if not answered and not self._follower.responds():

@@ -9,9 +9,21 @@ from cmax_ros.arrays import Array, Joints
 from cmax_ros.errors import Failure, TaskError
 from cmax_ros.execution.motion import Motion
 
+NOT_SENT = "the trajectory was not sent"
 BLEND = 0.3  # s over which the last set point is handed over to a new trajectory
 LIMIT_SLACK = 0.02  # rad; as far as noise may put a start beyond a limit
 SPEED_SLACK = 1.1  # timing meets the limits only at its grid points
+
+
+class JointRefusalError(TaskError):
+    """A trajectory was not sent, since it gives `joint` a `value` above `bound` (rad or rad/s)."""
+
+    def __init__(self, joint: str, value: float, bound: float, text: str) -> None:
+        reason = f"{joint} {text.format(round(value, 3))}"
+        super().__init__(Failure.INVALID_GOAL, f"{NOT_SENT}: {reason}")
+        self.joint = joint
+        self.value = value
+        self.bound = bound
 
 
 def check(motion: Motion, robot: Robot, measured: Joints, tolerance: float) -> None:
@@ -42,7 +54,8 @@ def check(motion: Motion, robot: Robot, measured: Joints, tolerance: float) -> N
     ):
         joint = int(np.argmax(excess - allowed))
         if (excess > allowed)[joint]:
-            raise _refusal(f"{names[joint]} {text.format(round(float(excess[joint]), 3))}")
+            bound = np.broadcast_to(allowed, excess.shape)[joint]
+            raise JointRefusalError(names[joint], float(excess[joint]), float(bound), text)
 
 
 def join(
@@ -70,4 +83,4 @@ def join(
 
 
 def _refusal(reason: str) -> TaskError:
-    return TaskError(Failure.INVALID_GOAL, f"the trajectory was not sent: {reason}")
+    return TaskError(Failure.INVALID_GOAL, f"{NOT_SENT}: {reason}")

@@ -15,7 +15,7 @@ WINDOW = 0.05  # s; a rise within this time is sudden
 JITTER = 0.03  # s by which feedback and trajectory may be out of step
 GRID = 0.005  # s
 MODEL_MARGIN = 1.25  # on the arm's own inertia
-NEAR_STAND = 0.03  # m of tool travel in which the stand may take or give up the part's weight
+NEAR_STATION = 0.03  # m of tool travel in which the stand may take or give up the part's weight
 
 
 class ContactGuard:
@@ -30,15 +30,15 @@ class ContactGuard:
         sent: Trajectory,
         robot: Robot,
         settings: ExecutorSettings,
-        doubt: float,
+        extra_latency: float,
         armed_after: float,
     ) -> None:
-        """`doubt` is how many s older the feedback may be than is known."""
-        grid = np.arange(0, sent.duration + WINDOW + JITTER + doubt + 2 * GRID, GRID)
+        """`extra_latency` is how many s older the feedback may be than is known."""
+        grid = np.arange(0, sent.duration + WINDOW + JITTER + extra_latency + 2 * GRID, GRID)
         samples = np.searchsorted(sent.times, grid).clip(max=len(sent.times) - 1)
         ended = (grid > sent.duration)[:, None]
         ahead = round(JITTER / GRID)
-        size = 2 * ahead + round((WINDOW + doubt) / GRID) + 1
+        size = 2 * ahead + round((WINDOW + extra_latency) / GRID) + 1
 
         def spread(moving: Array, resting: Array) -> Array:
             """How far a torque ranges around each moment; the arm rests before and after."""
@@ -89,4 +89,4 @@ class ContactGuard:
 def _near_ends(path: Trajectory, robot: Robot) -> Array:
     """Mark the samples at which the tool has barely left its start or nearly reached its end."""
     tool = robot.tool_pose(path.positions)[:, :3, 3]
-    return np.linalg.norm(tool[:, None] - tool[[0, -1]], axis=2).min(axis=1) < NEAR_STAND
+    return np.linalg.norm(tool[:, None] - tool[[0, -1]], axis=2).min(axis=1) < NEAR_STATION

@@ -14,6 +14,21 @@ LONG_STALL = 1.0  # s that prove a stop at any other
 SLIP = 0.005  # m by which fingers close on losing a part, at least
 
 
+class GraspWidthError(TaskError):
+    """The fingers stopped at `width`, further than `window` from the `declared` one; all in m."""
+
+    def __init__(self, width: float, declared: float, window: float) -> None:
+        super().__init__(
+            Failure.GRASP_FAILED,
+            f"the fingers stopped {1000 * width:.0f} mm apart on a part declared "
+            f"{1000 * declared:.0f} mm wide, and this hand squeezes only within "
+            f"{1000 * window:.0f} mm of that: correct the part's size",
+        )
+        self.width = width
+        self.declared = declared
+        self.window = window
+
+
 class GripperControl:
     """The gripper. A tool without fingers, as for suction, is trusted to do as it is told."""
 
@@ -67,12 +82,7 @@ class GripperControl:
         self._grasped_width = after.width
         if self._window and self.holding(after) and abs(after.width - expected) > self._window:
             self.open()
-            raise TaskError(
-                Failure.GRASP_FAILED,
-                f"the fingers stopped {1000 * after.width:.0f} mm apart on a part declared "
-                f"{1000 * expected:.0f} mm wide, and this hand squeezes only within "
-                f"{1000 * self._window:.0f} mm of that: correct the part's size",
-            )
+            raise GraspWidthError(after.width, expected, self._window)
 
     def open(self) -> None:
         """Open fully. Raises TaskError rather than let go of a part that was there at start-up."""

@@ -4,10 +4,12 @@ Everything in this folder runs in the planner node. `loop.py` has the algorithm.
 """
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.belief.fault_model import built_in_explanations
@@ -16,7 +18,7 @@ from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arm.transition import Transition
 from cmax_ros.arrays import Array, Pose
-from cmax_ros.errors import Failure, InputError, TaskError
+from cmax_ros.errors import Failure, InputError, TaskError, UnknownNameError
 from cmax_ros.execution.memory import Memory
 from cmax_ros.execution.motion import Arm
 from cmax_ros.execution.observer import Observer
@@ -30,6 +32,7 @@ from cmax_ros.execution.task.reporter import Reporter
 from cmax_ros.execution.task.session import ArmSession
 from cmax_ros.execution.task.step_runner import StepRunner
 from cmax_ros.execution.task.steps import (
+    MAX_STEPS,
     PICK,
     PICK_AND_PLACE,
     PLACE,
@@ -46,8 +49,20 @@ from cmax_ros.execution.task_settings import TaskSettings, check_cycles
 class Task:
     """An agent at work in `cell`. Building it compiles what it needs and does not touch the arm.
 
-    `explanations` are the user's own, beside the built-in ones; `assumed` hypotheses hold from
-    the start. `cancel`, `resume` and `set_obstacles` may be called from any thread.
+    `cancel`, `resume` and `set_obstacles` may be called from any thread.
+
+    Args:
+        cell: The robot, the scene, the part and the two stations, as the planner is told of them.
+        arm: An `Executor` on a driver, or the executor node.
+        settings: Speed, agent, budget and tolerances; by default those for a simulation.
+        memory: Where transitions are stored. Those that it has already are believed.
+        observers: They hear of each phase, motion and lesson.
+        router_factory: Builds an agent of the user's own, in place of `settings.agent`.
+        explanations: Causes of failure, beside the built-in ones.
+        assumed: Hypotheses that hold from the start.
+
+    Raises:
+        InputError: If the agent or the exact model is unknown, or not installed.
     """
 
     def __init__(
@@ -79,7 +94,7 @@ class Task:
 
     def run(
         self,
-        steps: Sequence[Step],
+        steps: Iterable[Step],
         cycles: int = 1,
         stations: Mapping[str, Pose] | None = None,
         part: Part | None = None,
@@ -90,21 +105,25 @@ class Task:
             steps: `Move`, `Approach`, `Grasp` and `Release` steps, in order.
             cycles: How often to run them.
             stations: Tool poses (4, 4) by name, beside or in place of the cell's pick and place.
-            part: What is grasped; by default the part in the hand, or else the cell's.
+            part: What is grasped; by default the cell's or, with no grasp, the one in the hand.
 
         Raises:
-            InputError: For bad input, before anything moves. Any other failure is in the report.
+            InputError: For bad input, before anything moves. Other failures are in the report.
             TaskError: If another goal is running.
         """
         check_cycles(cycles)
-        check_order(steps)
+        steps = list(islice(steps, MAX_STEPS + 1))
+        check_order(steps, cycles)
         steps = [self._checked(step) for step in steps]
+        visited = list(dict.fromkeys(step.station for step in steps if isinstance(step, Approach)))
+        poses = self._station_poses(stations or {}, visited)
+        if not isinstance(part, Part | None):
+            raise InputError(f"part must be a Part, not {part!r}")
         with self._goal():
-            if any(isinstance(step, Approach) for step in steps):
-                self._set_up(steps, stations or {}, part or self._session.load or self._cell.part)
-            for step in steps:
-                if isinstance(step, Move):
-                    self._runner.goals(step.goal)
+            if visited:
+                held = None if Grasp() in steps else self._session.load
+                self._set_up(visited, poses, part or held or self._cell.part)
+            self._runner.check_moves(steps)
             return self._repeat(steps, cycles)
 
     def pick_place(
@@ -116,7 +135,11 @@ class Task:
         pick_only: bool = False,
         place_only: bool = False,
     ) -> Report:
-        """`run` a pick and place, with the cell's tool poses and part unless others are given."""
+        """Pick and place `cycles` times, and return the report. It raises as `run` does.
+
+        `pick` and `place` are tool poses (4, 4); they and `part` are the cell's by default.
+        `pick_only` lifts the part and keeps hold of it, and `place_only` sets down the one held.
+        """
         if (pick_only or place_only) and (cycles > 1 or pick_only == place_only):
             raise InputError("a goal to pick only, or to place only, is one of those, done once")
         given = {"pick": pick, "place": place}
@@ -125,7 +148,7 @@ class Task:
         return self.run(steps, cycles, stations, part)
 
     def move_to(self, goal: Array) -> Report:
-        """`run` one move to joint values (n,) in rad, or to a tool pose (4, 4)."""
+        """Move to joint values (n,) in rad or a tool pose (4, 4), reporting as `run` does."""
         return self.run([Move(goal)])
 
     def cancel(self) -> None:
@@ -138,7 +161,10 @@ class Task:
         return self._token.resume()
 
     def forget(self) -> int:
-        """Drop all experience, the memory's too, and return how many transitions that was."""
+        """Drop all experience, the memory's too, and return how many transitions that was.
+
+        Raises TaskError while a goal is running.
+        """
         with self._goal():
             return self._loop.forget()
 
@@ -169,26 +195,23 @@ class Task:
     def _checked(self, step: Step) -> Step:
         if not isinstance(step, Move):
             return step
-        goal = np.asarray(step.goal, dtype=float)
-        if goal.shape != (4, 4):
-            return Move(self._cell.robot.within_limits(goal))
-        if not np.isfinite(goal).all():
-            raise InputError("the goal pose holds a number that is not finite")
-        return Move(goal)
+        goal = _numbers(step.goal, "goal")
+        return Move(_pose(goal, "goal") if goal.ndim == 2 else self._cell.robot.within_limits(goal))
 
-    def _set_up(self, steps: Sequence[Step], stations: Mapping[str, Pose], part: Part) -> None:
-        """Plan with these stations and this part, unless the model cannot serve them."""
-        workspace = self._workspace
+    def _station_poses(self, given: Mapping[str, Pose], visited: list[str]) -> dict[str, Pose]:
         poses = {"pick": self._cell.pick, "place": self._cell.place}
-        for name, pose in stations.items():
-            poses[name] = np.asarray(pose, dtype=float)
-            if poses[name].shape != (4, 4) or not np.isfinite(poses[name]).all():
-                raise InputError(f"the {name} pose must be a 4 by 4 matrix of finite numbers")
-        before = workspace.cell.part, workspace.stations
+        for name, pose in given.items():
+            if name not in poses and name not in visited:
+                raise UnknownNameError("station", name, dict.fromkeys([*poses, *visited]))
+            poses[name] = _pose(_numbers(pose, f"{name} pose"), name)
+        return poses
+
+    def _set_up(self, visited: list[str], poses: Mapping[str, Pose], part: Part) -> None:
+        """Plan with these stations and this part, unless the model cannot serve those `visited`."""
+        before = self._workspace.cell.part, self._workspace.stations
         self._loop.use(part, poses)
         try:
-            visited = (step.station for step in steps if isinstance(step, Approach))
-            self._planner.stations.check(*dict.fromkeys(visited))
+            self._planner.stations.check(*visited)
         except InputError:
             self._loop.use(*before)
             raise
@@ -224,3 +247,18 @@ class Task:
         self._cell.robot.within_limits(self._session.state.positions)
         if collision := self._workspace.collision(self._session.at, None, at_station=True):
             raise InputError(f"the arm starts in collision: {collision.text}")
+
+
+def _numbers(values: ArrayLike, name: str) -> Array:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"the {name} must be an array of numbers, not {values!r}") from None
+
+
+def _pose(matrix: Array, name: str) -> Pose:
+    if matrix.shape != (4, 4):
+        raise InputError(f"the {name} pose must be a 4 by 4 matrix, not {matrix.shape}")
+    if not np.isfinite(matrix).all():
+        raise InputError(f"the {name} pose holds a number that is not finite")
+    return matrix

@@ -23,7 +23,7 @@ TIMED_DECISIONS = 10_000  # the newest
 
 
 class Reporter:
-    """Only this class writes a report. Nothing that it is told comes back into the task."""
+    """Writes each goal's report. Nothing that it is told comes back into the task."""
 
     def __init__(self, agent: str, observers: Sequence[Observer]) -> None:
         self.cycle = CycleReport()  # the running one

@@ -19,6 +19,7 @@ from cmax_ros.execution.task.reporter import Reporter
 from cmax_ros.execution.task.supervisor import Supervisor
 from cmax_ros.execution.task_settings import TaskSettings
 
+MOVED = "the arm moved during the fault: send the goal again"
 UNMOVED = 0.005  # rad
 
 
@@ -47,6 +48,7 @@ class ArmSession:
         self._is_open = False
         self._missed = False
         self._background = ThreadPoolExecutor(1, "cmax_planning")
+        self._jobs: list[Future[object]] = []
 
     @property
     def situation(self) -> Situation:
@@ -89,6 +91,8 @@ class ArmSession:
 
     def conclude(self, plan: MotionPlan, outcome: Outcome) -> Ending:
         """Note where `plan` left the arm, and deal with a fault or a spent budget."""
+        while self._jobs:
+            self._jobs.pop().result()  # any error of theirs, now that the outcome has been learned
         if outcome.arrived or plan.motion is None:
             self.at = plan.end
             self.state = outcome.state
@@ -135,26 +139,20 @@ class ArmSession:
         self._background.shutdown()
 
     def _send(self, motion: Motion, meanwhile: Callable[[], object] | None) -> Outcome:
-        jobs: list[Future[object]] = []
-
         def started() -> None:
             if self._token.cancelled():  # the executor forgets a cancel that came just before
                 self._arm.cancel()
             elif meanwhile is not None:
-                jobs.append(self._background.submit(meanwhile))
+                self._jobs.append(self._background.submit(meanwhile))
 
-        def move() -> Outcome:
-            try:
-                return self._arm.move(self.corrections.trimmed(motion), started)
-            finally:
-                wait(jobs)
-
-        outcome = self.supervisor.call(move)
+        sent = self.corrections.trimmed(motion)
+        try:
+            outcome = self.supervisor.call(lambda: self._arm.move(sent, started))
+        finally:
+            wait(self._jobs)  # they share the agent, which is about to learn
         self.corrections.update(motion, outcome)
         if motion.load is not None:
             self._reporter.carried(outcome)
-        for job in jobs:
-            job.result()
         return outcome
 
     def _as_part_of_last_edge(self, nudge: Motion, outcome: Outcome) -> Outcome:
@@ -188,6 +186,4 @@ class ArmSession:
             before = self.state.positions
             self._rest(self.supervisor.measure(), self.at[None])
             if np.abs(self.state.positions - before).max() > UNMOVED:
-                raise TaskError(
-                    Failure.TOOL_OFF_TARGET, "the arm moved during the fault: send the goal again"
-                )
+                raise TaskError(Failure.TOOL_OFF_TARGET, MOVED)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cmax_ros.arm.belief.fault_model import FaultModel
 from cmax_ros.arm.explanations.payload import MassEstimate
-from cmax_ros.arm.geometry.joint_paths import key, matching
+from cmax_ros.arm.geometry.joint_paths import key, matching, resample
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arrays import Array, JointPath
 from cmax_ros.errors import Failure, TaskError
@@ -19,12 +19,13 @@ from cmax_ros.execution.task.loop import ControlLoop
 from cmax_ros.execution.task.planner import MotionPlanner
 from cmax_ros.execution.task.plans import Ending, JointProbe, Reach, Segment, Slide
 from cmax_ros.execution.task.reporter import Reporter
-from cmax_ros.execution.task.session import ArmSession
+from cmax_ros.execution.task.session import MOVED, ArmSession
 from cmax_ros.execution.task.stations import Candidates
 from cmax_ros.execution.task.steps import Approach, Grasp, Move, Release, Step
 from cmax_ros.execution.task_settings import TaskSettings
 
-MAX_EDGES = 20_000  # in one cycle; an agent that needs more is lost
+OFF_LINE = 0.05  # rad
+MAX_EDGES = 20_000  # in one step; an agent that needs more is lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class _Intention:
 
 
 class StepRunner:
-    """A cancelled list can be run again: a part in the hand counts as its first grasp."""
+    """A cancelled list can be run again: a part that it has taken is not taken again."""
 
     def __init__(
         self,
@@ -55,7 +56,9 @@ class StepRunner:
         self._settings = settings
         self._entered: ApproachLine | None = None  # the line that the tool is on
         self._lift_failed = False  # on that line, so the part belongs back on its station
+        self._edge_limit = MAX_EDGES  # the cycle's count of edges at which this step gives up
         self._turned = False  # the grasp in use
+        self._source: str | None = None  # the station that the load came from
         self._intention: _Intention | None = None
         self._lifted: MassEstimate | None = None  # the load, as a real arm's lift weighed it
 
@@ -67,6 +70,7 @@ class StepRunner:
             raise TaskError(Failure.INVALID_GOAL, "there is no part in the hand to place")
         index = 0
         while index < len(steps):
+            self._edge_limit = self._reporter.cycle.steps + MAX_EDGES
             match steps[index : index + 2]:
                 case [Move(goal), *_]:
                     self._move(goal)
@@ -78,10 +82,18 @@ class StepRunner:
             index += 1 if isinstance(steps[index], Move) else 2
         self._reporter.succeed()
 
-    def goals(self, goal: Array) -> JointPath:
-        """Return the free configurations that meet a `Move`'s goal, or raise InputError."""
+    def check_moves(self, steps: Sequence[Step]) -> None:
+        """Raise InputError if a `Move`'s goal is unreachable, or blocked with what is then held."""
+        load = self._arm.load
+        for step in steps:
+            if isinstance(step, Move):
+                self._goals(step.goal, load)
+            elif not isinstance(step, Approach):
+                load = self._workspace.cell.part if isinstance(step, Grasp) else None
+
+    def _goals(self, goal: Array, load: Part | None) -> JointPath:
         self._loop.take_in_scene()
-        return self._workspace.goals(goal, self._arm.load, self._loop.belief.faults.pinned)
+        return self._workspace.goals(goal, load, self._loop.belief.faults.pinned)
 
     def _move(self, goal: Array) -> None:
         arm = self._arm
@@ -92,7 +104,7 @@ class StepRunner:
         try:
             self._reporter.phase("move")
             while True:
-                if matching(arm.at, goals := self.goals(goal), robot.continuous) is None:
+                if matching(arm.at, goals := self._goals(goal, arm.load), robot.continuous) is None:
                     if not self._advance(goals):
                         raise TaskError(Failure.NO_ROUTE, "the model has no route to the goal")
                 elif goal.ndim == 1 or self._align():
@@ -104,7 +116,7 @@ class StepRunner:
     def _pick(self, station: str, destination: str | None) -> None:
         """Return with the part held above `station`, in the best grasp for `destination`."""
         arm = self._arm
-        if arm.load is not None:
+        if arm.load is not None and self._source == station:
             return
         if arm.state.holding:
             raise TaskError(
@@ -123,6 +135,7 @@ class StepRunner:
                     unreachable.update(map(key, candidates.ends.joints))
             elif self._descend(line, candidates, "grasp", None):
                 arm.grasp(part)
+                self._source = station
                 self._lift(line, part)
 
     def _place(self, station: str, is_last: bool) -> None:
@@ -185,7 +198,7 @@ class StepRunner:
     def _advance(self, goals: JointPath, then: ApproachLine | None = None) -> bool:
         """Make one motion towards `goals`, preparing the descent `then`. False: no route."""
         load = self._arm.load
-        if self._reporter.cycle.steps > MAX_EDGES:
+        if self._reporter.cycle.steps > self._edge_limit:
             raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_EDGES} steps")
         rating.check_carried(load, self._lifted, self._loop.belief, self._settings)
         descent = None if then is None else Segment(then.down, load, at_station=True)
@@ -202,7 +215,8 @@ class StepRunner:
         try:
             if self._align():
                 self._entered = line
-                if self._slide(line.down, self._preparing(then)) and self._align():
+                ending = self._slide(line.down, self._preparing(then))
+                if ending is Ending.ARRIVED and self._align():
                     return True
         except OffTargetError:
             # A joint that is stuck within ξ of its command spoils the tool's pose without a miss.
@@ -252,22 +266,36 @@ class StepRunner:
         self._lift_failed = False
 
     def _put_back(self, line: ApproachLine) -> None:
-        while True:
-            self._insist(line.down, "setting the part back down")
+        while self._insist(line.down, "setting the part back down"):
             if self._align():
                 return self._arm.release()
+            if self._was_taken_from(line.down):
+                break
+        raise TaskError(Failure.TOOL_OFF_TARGET, MOVED)
 
-    def _slide(self, line: JointPath, meanwhile: Callable[[], object] | None = None) -> bool:
-        """Go along `line` to its end, again after each interruption. False: the arm missed."""
+    def _slide(self, line: JointPath, meanwhile: Callable[[], object] | None = None) -> Ending:
+        """Go along `line` to its end, again after each interruption that leaves the arm on it."""
         while (ending := self._loop.attempt(Slide(line), meanwhile)) is Ending.INTERRUPTED:
-            pass
-        return ending is Ending.ARRIVED
+            if self._was_taken_from(line):
+                break
+        return ending
 
-    def _insist(self, line: JointPath, what: str) -> None:
-        """Bring the tool to the end of `line` by any IK solution, until the budget is spent."""
+    def _was_taken_from(self, line: JointPath) -> bool:
+        """Say whether somebody has moved the arm off `line`. Only a route then leads back."""
+        if np.abs(resample(line, OFF_LINE / 5) - self._arm.at).max(axis=1).min() < OFF_LINE:
+            return False
+        self._entered = None
+        self._lift_failed = False
+        return True
+
+    def _insist(self, line: JointPath, what: str) -> bool:
+        """Bring the tool to the end of `line` by any IK solution, until the budget is spent.
+
+        Return False if somebody has taken the arm elsewhere.
+        """
         arm = self._arm
         way = line
-        while not self._slide(way):
+        while (ending := self._slide(way)) is Ending.MISSED:
             sparing = None
             if way is line:
                 joint = arm.attempted[-1].known_miss.joint
@@ -277,6 +305,7 @@ class StepRunner:
             if sparing is None:
                 arm.supervisor.ask_leave(what)
             way = line if sparing is None else sparing
+        return ending is Ending.ARRIVED
 
     def _align(self) -> bool:
         return align(self._loop, self._arm, self._settings.tool_tolerance)

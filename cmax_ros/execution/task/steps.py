@@ -41,21 +41,28 @@ PLACE = (Approach("place"), Release())
 PICK_AND_PLACE = (*PICK, *PLACE)
 
 
-def check_order(steps: Sequence[Step]) -> None:
-    """Raise InputError unless each approach has its grasp or release, and those take turns."""
+def check_order(steps: Sequence[Step], cycles: int) -> None:
+    """Raise InputError unless `steps` can be run `cycles` times over.
+
+    Each approach has its grasp or release, and those take turns, from one cycle to the next too.
+    """
     if not 1 <= len(steps) <= MAX_STEPS:
-        raise InputError(f"a task has 1 to {MAX_STEPS} steps, not {len(steps)}")
-    last_grip = None
-    for number, (before, step) in enumerate(pairwise([None, *steps, None]), start=1):
-        if number <= len(steps) and not isinstance(step, Step):
+        raise InputError(f"a task has 1 to {MAX_STEPS} steps")
+    for number, step in enumerate(steps, start=1):
+        if not isinstance(step, Step):
             raise InputError(f"step {number} is {step!r}, not a Move, Approach, Grasp or Release")
-        grips = isinstance(step, Grasp | Release)
-        if isinstance(before, Approach) and not grips:
+        if isinstance(step, Approach) and not isinstance(step.station, str):
+            raise InputError(f"step {number} must name its station; give its pose in `stations`")
+    grips: list[Grasp | Release] = []
+    for number, (before, after) in enumerate(pairwise([None, *steps, None]), start=1):
+        if isinstance(after, Grasp | Release):
+            kind = type(after).__name__
+            if not isinstance(before, Approach):
+                raise InputError(f"step {number} is a {kind}, with no Approach before it")
+            if grips and after == grips[-1]:
+                raise InputError(f"step {number} is a second {kind} in a row")
+            grips.append(after)
+        elif isinstance(before, Approach):
             raise InputError(f"step {number - 1} is an Approach, so a Grasp or Release must follow")
-        if grips and not isinstance(before, Approach):
-            raise InputError(
-                f"step {number} is a {type(step).__name__}, with no Approach before it"
-            )
-        if grips and step == last_grip:
-            raise InputError(f"step {number} is a second {type(step).__name__} in a row")
-        last_grip = step if grips else last_grip
+    if cycles > 1 and len(grips) % 2:
+        raise InputError("steps that only pick, or only place, a part can be run only once")

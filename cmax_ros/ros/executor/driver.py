@@ -96,7 +96,7 @@ class RosDriver:
         self._faults.raise_if_interrupted()
         running = arm.goal is GoalState.ACTIVE
         arm.update()
-        if running and arm.goal is GoalState.FAILED and self._profile.fault is None:
+        if running and arm.goal is GoalState.FAILED:
             self._explain_abort()
         return Reading(
             feed.time,
@@ -185,7 +185,11 @@ class RosDriver:
         """Raise if the manager shows that sound hardware has merely lost its controller."""
         complaint = self._manager.complaint(self._arm.name)
         hardware = self._manager.hardware()
-        if complaint and hardware and not hardware.failed:
+        if not complaint or not hardware or hardware.failed:
+            return
+        if self._profile.fault is not None:  # such a driver may stop its controller on a reflex
+            self._wait(lambda: self._faults.current, ASK_AGAIN)
+        if self._faults.current is None:
             raise TaskError(Failure.DRIVER_FAULT, complaint)
 
     def _explain_silence(self) -> None:

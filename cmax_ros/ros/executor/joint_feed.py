@@ -17,6 +17,7 @@ from cmax_ros.ros.isolation import SIMULATED
 from cmax_ros.ros.port import Port, drain, seconds
 
 QUEUE = 20  # messages; several publishers may share a topic, each with a few joints
+WRAP_GAP = 0.25  # s; within this, a joint cannot really have made half a turn
 CLOCK_JUMP = 1.0  # s by which stamps may outrun the steady clock between two readings
 
 
@@ -50,6 +51,8 @@ class JointFeed:
         self._waiting = set(self.names)  # not heard of since the last reading
         self._stamp = self._taken_stamp = -math.inf
         self._foreign = False
+        self._turns = np.zeros(len(self.names))
+        self._wraps = False  # the driver reports continuous joints within one turn
         self._subscriptions = [self._subscribe(port, profile.joint_states)]
         self._needed = list(self.names)
         if self._finger and (gripper := profile.gripper):
@@ -68,6 +71,11 @@ class JointFeed:
         if self._robot.gripper is None or self._finger not in self._values:
             return None
         return self._robot.gripper.width(self._values[self._finger][0])
+
+    @property
+    def turns(self) -> Joints:
+        """The whole turns, in rad, that the driver's own count is ahead of `positions`."""
+        return 0 * self._turns if self._wraps else self._turns
 
     def drain(self) -> None:
         """Merge all that is queued."""
@@ -93,7 +101,10 @@ class JointFeed:
             stamped = self._stamp - self._taken_stamp
             steady = now - self.taken_at
             self.time += stamped if 0 < stamped < steady + CLOCK_JUMP else steady
-        positions = self.positions = self.unwrapped(positions)
+        turns = positions - self.unwrapped(positions)
+        self._wraps |= now - self.taken_at < WRAP_GAP and not np.allclose(turns, self._turns)
+        self._turns = turns
+        positions = self.positions = positions - turns
         reported = np.isfinite(efforts).all() and efforts.any()
         self.efforts = self._scale * efforts if reported and self._scale is not None else None
         self.taken_at = now

@@ -31,6 +31,7 @@ class TrajectoryClock:
         self._began = began
         self._mark = began, 0.0  # a time, and the phase then
         self._rate = 1.0
+        self._told = False  # the mark is the controller's word
 
     def at(self, time: float, running: bool = True) -> float:
         """Return the phase at `time`. Once no longer `running`, a paused one counts on."""
@@ -40,25 +41,26 @@ class TrajectoryClock:
 
     def accepted(self, time: float) -> None:
         """Take the controller's own word for when it began."""
-        if not self._mark[1]:
+        if not self._told:
             self._began = time
             self._mark = time, 0.0
 
     def note(self, time: float, phase: float) -> None:
         """Take in that the controller was `phase` s into this trajectory at `time`."""
         then, before = self._mark
-        if 0 < phase < time - self._began + SLACK and time > then + RATE_WINDOW * bool(before):
-            if before:
+        if phase < time - self._began + SLACK and time > then + RATE_WINDOW * self._told:
+            if self._told:
                 rate = max((phase - before) / (time - then), 0.0)
                 self._rate = rate if rate < UNSCALED else 1.0
             self._mark = time, phase
+            self._told = True
 
     def follows(self, reference: Reference) -> bool:
         """Say whether `reference` may be this trajectory's, and take its time in if it is."""
         path = self.trajectory
-        if reference.phase:
+        if reference.phase is not None:
             if _near(reference.positions, path.position(reference.phase)):
-                if reference.phase >= self._mark[1] and reference.phase < path.duration:
+                if self._mark[1] <= reference.phase < path.duration:
                     self.note(reference.time, reference.phase)
                 return reference.phase >= self._mark[1] - SLACK or self._at_end(reference)
             waiting = reference.time - reference.phase < self._began
@@ -96,7 +98,9 @@ class Hold:
                 self._last = reference
             return not reference.moving or age < BRAKING
         self._last = replace(last, phase=reference.phase)
-        return reference.phase >= last.phase and _near(reference.positions, last.positions)
+        return (reference.phase or 0.0) >= (last.phase or 0.0) and _near(
+            reference.positions, last.positions
+        )
 
 
 def _near(positions: Joints, candidates: Joints) -> bool:

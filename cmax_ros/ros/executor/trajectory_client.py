@@ -29,6 +29,7 @@ from cmax_ros.ros.port import LATCHED, Port, drain, seconds, time_message
 Result = FollowJointTrajectory.Result
 TOLERANCE_CODES = (Result.PATH_TOLERANCE_VIOLATED, Result.GOAL_TOLERANCE_VIOLATED)
 RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING)
+FASTEST = 1.01  # speed scaling
 HOLD_TIME = 0.1  # s
 VANISHED = 0.2  # s; a server can seem absent for a moment while the graph changes
 RESULT_DELAY = 0.5  # s by which a result may trail the controller's own reaction
@@ -74,7 +75,8 @@ class TrajectoryClient:
         self._may_push = False  # the controller may have a target of ours
         self._absent_since = math.inf  # the server, on the steady clock
         self._foreign_goals: set[bytes] | None = None  # on the status topic
-        self._foreign_runs = False
+        self._foreign_runs = False  # such a goal
+        self._foreign_moves = False  # a trajectory from the topic
         self._statuses = port.node.create_subscription(
             GoalStatusArray, f"{self.name}/_action/status", self._on_statuses, LATCHED
         )
@@ -100,14 +102,21 @@ class TrajectoryClient:
         return self._progress.at(self._feed.time, self.goal is GoalState.ACTIVE)
 
     def update(self) -> None:
-        """Take in the controller's news. Raises TaskError if it has gone during a goal."""
+        """Take in the controller's news. Raises TaskError if it cannot go on with a goal."""
         drain(self._statuses, self._on_statuses, 1)
-        if self._foreign_runs:
-            self._lose_arm()
         reference = self.references.take()
         if reference is not None:
             self.set_point = None if reference.moving else reference.positions
+            self._foreign_moves &= reference.moving
+        if self._foreign_runs or self._foreign_moves:
+            self._lose_arm()
         if self.goal is GoalState.ACTIVE and self._progress is not None:
+            if reference is not None and reference.speed_scaling > FASTEST:
+                raise TaskError(
+                    Failure.DRIVER_FAULT,
+                    f"the controller scales its speed by {reference.speed_scaling:g}, which could "
+                    "break the arm's limits: set that to 1 or less",
+                )
             departed = reference is not None and not self._progress.follows(reference)
             if departed:  # by itself, the controller does that only as it ends the goal
                 self._port.wait(lambda: self.has_result or self._foreign_runs, RESULT_DELAY)
@@ -116,6 +125,7 @@ class TrajectoryClient:
                 self._lose_arm()
         elif reference is not None and not self._hold.is_kept(reference):
             self._lose_arm()
+            self._foreign_moves = reference.moving
 
     def follow(self, trajectory: Trajectory, clock_runs: bool) -> None:
         """Send `trajectory`. Without `clock_runs`, the arm's clock waits for our next reading."""
@@ -124,7 +134,7 @@ class TrajectoryClient:
         self.goal = GoalState.ACTIVE
         self._result = None
         self._absent_since = math.inf
-        handle = self._port.answer(self._send(_points(trajectory)), self._timeout)
+        handle = self._port.answer(self._send(self._points(trajectory)), self._timeout)
         if handle is None:
             raise TaskError(Failure.DRIVER_FAULT, f"{self.name} did not answer a goal")
         if not handle.accepted:
@@ -154,7 +164,9 @@ class TrajectoryClient:
     def restart(self) -> None:
         """Accept whatever a controller that may have been restarted now holds."""
         self.references.take()
-        self._end(GoalState.IDLE)
+        self.goal = GoalState.IDLE
+        self._hold = Hold(self._feed.now()) if self._may_push else Hold()
+        self._foreign_moves = False
         self.set_point = None
 
     def _relieve(self) -> None:
@@ -163,9 +175,9 @@ class TrajectoryClient:
         if positions is None or not self._may_push or not self.client.server_is_ready():
             return
         if self.set_point is None:  # the controller then starts from the measured state
-            points = _points(straight(positions, positions, HOLD_TIME))[-1:]
+            points = self._points(straight(positions, positions, HOLD_TIME))[-1:]
         else:
-            points = _points(straight(self.set_point, positions, HOLD_TIME))
+            points = self._points(straight(self.set_point, positions, HOLD_TIME))
         handle = self._port.answer(self._send(points), self._timeout)
         if handle is not None and handle.accepted:
             handle.get_result_async()  # rclpy keeps the goal until its result is taken
@@ -200,7 +212,8 @@ class TrajectoryClient:
         """Leave the controller to somebody else. Even cancelling our goal would stop theirs."""
         self.foreign_commands += 1
         self._may_push = False
-        self._end(GoalState.IDLE)
+        self.goal = GoalState.IDLE
+        self._hold = Hold()  # whatever moves now is theirs
 
     def _send(self, points: list[JointTrajectoryPoint]) -> Any:
         goal = FollowJointTrajectory.Goal()
@@ -217,8 +230,9 @@ class TrajectoryClient:
         """Follow the trajectory's time, where the controller has no state topic to tell it."""
         now = self._feed.on_arm_clock(message.feedback.header.stamp)
         current = goal_id is self._goal_id and self.goal is GoalState.ACTIVE
-        if current and self._progress and abs(now - self._feed.time) < self._timeout:
-            self._progress.note(now, seconds(message.feedback.desired.time_from_start))
+        phase = seconds(message.feedback.desired.time_from_start)  # older ones leave it zero
+        if current and phase and self._progress and abs(now - self._feed.time) < self._timeout:
+            self._progress.note(now, phase)
 
     def _on_statuses(self, message: GoalStatusArray) -> None:
         statuses = {bytes(each.goal_info.goal_id.uuid): each.status for each in message.status_list}
@@ -228,14 +242,17 @@ class TrajectoryClient:
             self._lose_arm()
         self._foreign_goals = foreign
 
-
-def _points(trajectory: Trajectory) -> list[JointTrajectoryPoint]:
-    columns = trajectory.positions, trajectory.velocities, trajectory.accelerations
-    points = [
-        JointTrajectoryPoint(
-            positions=q, velocities=v, accelerations=a, time_from_start=time_message(Duration, t)
-        )
-        for t, q, v, a in zip(trajectory.times, *(c.tolist() for c in columns), strict=True)
-    ]
-    points[-1].velocities = points[-1].accelerations = [0.0] * len(points[-1].positions)
-    return points
+    def _points(self, trajectory: Trajectory) -> list[JointTrajectoryPoint]:
+        positions = trajectory.positions + self.references.turns
+        columns = positions, trajectory.velocities, trajectory.accelerations
+        points = [
+            JointTrajectoryPoint(
+                positions=q,
+                velocities=v,
+                accelerations=a,
+                time_from_start=time_message(Duration, t),
+            )
+            for t, q, v, a in zip(trajectory.times, *(c.tolist() for c in columns), strict=True)
+        ]
+        points[-1].velocities = points[-1].accelerations = [0.0] * len(points[-1].positions)
+        return points

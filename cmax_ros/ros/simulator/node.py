@@ -33,7 +33,8 @@ class SimulatorNode(CellNode[SimulatorParameters]):
 
     def __init__(self, context: Context | None = None, **options: Any) -> None:
         super().__init__("simulator", SimulatorParameters, context, **options)
-        profile, settings = self.profile, self.settings
+        profile = self.profile
+        settings = self.settings
         if profile.real:
             raise InputError(f"to simulate the real driver {settings.driver}, set simulate")
         self._wire = hidden_node("simulated_driver", self.get_namespace(), self.context)

@@ -31,6 +31,31 @@ def on_driver(truth, xi=0.05, observers=(), **settings):
             yield task, driver
 
 
+def test_d3_an_arm_that_was_parked_elsewhere_during_a_descent_comes_back_by_a_route():
+    recorder, scenario = Recorder(), load("accurate_1")
+    with on_driver({}, observers=[recorder], wait_for_resume=True) as (task, driver):
+        read, commands = driver.read, []
+
+        def take_over():
+            reading = read()
+            if not commands and "grasp" not in recorder.hooks and reading.progress > 0.3:
+                commands.append(driver.controller.steer(np.array([3.0]), scenario.start[None]))
+            return replace(reading, foreign_commands=len(commands))
+
+        def resume_once_parked():
+            while np.abs(read().positions - scenario.start).max() > 1e-3:
+                pass
+            task.resume()
+
+        driver.read = take_over
+        recorder.hooks |= {"grasp": read, "paused": resume_once_parked}
+        report = task.pick_place()
+    assert report.success and failures(report) == [0] and len(recorder.pauses) == 1
+    taken = next(index for index, (_, outcome) in enumerate(recorder.motions) if outcome.fault)
+    back = scenario.cell.robot.tool_pose(recorder.motions[taken + 1][0].waypoints[-1])
+    assert back[2, 3] == pytest.approx(scenario.cell.pick[2, 3] + 0.1, abs=0.002)
+
+
 def test_d4_a_repeated_move_under_speed_scaling_ends_on_target():
     start = load("accurate_1").start
     with on_driver({"quirks": {"speed_scaling": 0.5}}) as (task, driver):
@@ -53,10 +78,12 @@ def test_d15_a_miss_during_a_correction_never_passes_for_arrival():
         send, knocks = driver.send, []
 
         def knock_first_nudge(path):
-            """Have the arm go 0.08 rad astray in its first small correction."""
+            """Have the arm go 0.08 rad astray in its first correction, and stay 0.04 rad off."""
             if not knocks and np.ptp(path.positions, axis=0).max() < 0.046:
-                knocks.append(np.outer(path.times / path.duration, 0.08 * np.eye(7)[0]))
-                path = replace(path, positions=path.positions + knocks[0])
+                knocks.append(driver.controller.hardware.steady_error)
+                knocks[0][0] *= 2
+                drift = np.outer(path.times / path.duration, 2 * knocks[0] * np.eye(7)[0])
+                path = replace(path, positions=path.positions + drift)
             send(path)
 
         driver.send = knock_first_nudge

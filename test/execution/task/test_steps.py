@@ -38,11 +38,14 @@ def test_a_list_runs_in_order_through_a_station_of_its_own():
 @pytest.mark.parametrize(
     ("steps", "stations", "message"),
     [
-        ([], {}, "1 to 10000 steps, not 0"),
+        ([], {}, "1 to 10000 steps"),
         (["pick"], {}, "step 1 is 'pick'"),
         ([Grasp()], {}, "step 1 is a Grasp, with no Approach"),
         ([Move(VIA), Approach("pick")], {}, "step 2 is an Approach"),
         ([Approach("pick"), Grasp(), Approach("place"), Grasp()], {}, "step 4 is a second Grasp"),
+        ([Approach("place"), Release()], {"Place": VIA}, "Place.*pick, place"),
+        ([Approach(VIA), Grasp()], {}, "step 1 must name its station"),
+        ([Move("home")], {}, "array of numbers, not 'home'"),
         ([Approach("tray"), Grasp()], {}, "tray.*pick, place"),
         ([Approach("tray"), Grasp()], {"tray": np.eye(3)}, "tray pose must be a 4 by 4"),
         ([Move(VIA), Move(tool_down([2.0, 0.0, 0.2], 0.0))], {}, "unreachable"),
@@ -59,6 +62,19 @@ def test_a_bad_list_is_refused_before_anything_moves(idle_task, steps, stations,
 def idle_task():
     with task_in("accurate_1") as opened:
         yield opened
+
+
+def test_no_cycle_is_called_done_for_a_part_that_was_in_the_hand_already():
+    pick = [Approach("pick"), Grasp()]
+    with task_in("accurate_1") as (task, _):
+        with pytest.raises(InputError, match="only once"):
+            task.run(pick, cycles=3)
+        with pytest.raises(InputError, match="must be a Part"):
+            task.run(pick, part="box")
+        over_place = load("accurate_1").cell.place.copy()
+        over_place[2, 3] += 0.05  # free only once the part is in the hand
+        assert task.run(iter([*pick, Move(over_place)])).success
+        assert task.run([Approach("place"), Grasp()]).error_code == Failure.ALREADY_HOLDING
 
 
 def test_a_release_with_an_empty_hand_is_refused_before_earlier_moves():

@@ -168,3 +168,35 @@ def test_speed_scaling_is_neither_a_miss_nor_a_takeover():
         arm.speed_scaling = 0.5
         outcome = turn(arm, 0, 0.25)
     assert arrived(outcome) and outcome.phases[-1] == pytest.approx(outcome.times[-1] / 2, rel=0.2)
+
+
+@pytest.mark.parametrize(("factor", "words"), [(0.0, "scaled to zero"), (1.5, "1 or less")])
+def test_a_goal_that_begins_paused_or_sped_up_teaches_nothing(factor, words):
+    with wired(mock=FULL, stall_timeout=1.0) as arm:
+        arm.speed_scaling = factor
+        outcome = turn(arm, 0, 0.25)
+    assert words in str(outcome.fault) and not outcome.transitions
+
+
+def test_a_goal_does_not_take_the_arm_from_a_trajectory_that_is_still_running():
+    with wired(mock=FULL) as arm:
+        command = other_node(arm, "topic")
+        assert arrived(turn(arm, 0, 0.1))
+        path = towards(arm, READY + 0.5)
+        path.points[0].time_from_start = Duration(sec=60)
+        command(path)
+        assert arm.port.wait(lambda: arm.positions[1] > READY[1] + 0.005, 30)
+        with pytest.raises(TaskError, match="another node"):
+            arm.executor.state()
+    assert len(arm.goals) == 1
+
+
+@pytest.mark.parametrize("mock", [FULL, {}], ids=["told", "untold"])
+def test_d7_a_continuous_joint_that_others_turned_far_gets_no_step(mock):
+    with wired("six", np.zeros(6), mock=mock) as arm:
+        assert arrived(turn(arm, 1, 0.1))
+        arm.port.wait(lambda: False, 0.3)  # the time between two goals
+        arm.target = arm.target + 4.0 * np.eye(6)[1]
+        assert arm.port.wait(lambda: arm.positions[1] > 4, 30) and arrived(turn(arm, 1, 0.1))
+        assert arm.positions[1] == pytest.approx(4.2)
+    assert max(arm.steps) < 1e-6

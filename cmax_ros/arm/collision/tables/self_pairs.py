@@ -23,8 +23,6 @@ _PROBES = 32  # random configurations that show what a pair's usual distance is
 _MOST_BOXES = 60_000  # tested for one map, after which the cells in doubt count as touching
 _VERSION = 1  # of the cached surveys
 
-PiecePair = tuple[int, int, float]  # the inner piece, the outer, and their largest clearance
-
 
 @dataclass(frozen=True, eq=False)
 class Piece:
