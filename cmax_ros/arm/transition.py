@@ -56,7 +56,8 @@ class Miss:
         """The joint that strayed most or, if none has yet, whose effort jumped most."""
         if self.effort_jump is None or self.strayed:
             return int(np.abs(self.error).argmax())
-        return int(np.abs(self.effort_jump).argmax())
+        braking = self.effort_jump * self.velocity < 0  # it feels the jolt, but is not held back
+        return int((np.abs(self.effort_jump) * np.where(braking, 0.5, 1.0)).argmax())
 
 
 @dataclass(frozen=True, eq=False, slots=True)
