@@ -1,4 +1,4 @@
-"""The PyBullet world with its faults, behind the driver interface."""
+"""The MuJoCo world with its faults, behind the driver interface."""
 
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def simulate(scenario: "Scenario", seed: int = 0, quirks: "Quirks | None" = None) -> "SimDriver":
     """Build the scenario's true world, and return its driver. Use it in a `with` block."""
-    from cmax_ros.sim.driver import SimDriver  # importing `sim.quirks` must not load PyBullet
+    from cmax_ros.sim.driver import SimDriver  # importing `sim.quirks` must not load MuJoCo
     from cmax_ros.sim.world import World
 
-    return SimDriver(World(scenario), quirks, seed)
+    return SimDriver(World(scenario, seed), quirks, seed)

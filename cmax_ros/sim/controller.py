@@ -12,9 +12,9 @@ from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.driver import GoalState
 from cmax_ros.execution.executor.feedback import unwrap
 from cmax_ros.sim.hardware import Hardware
-from cmax_ros.sim.motors import STEP
+from cmax_ros.sim.model import STEP
 from cmax_ros.sim.quirks import Quirks
-from cmax_ros.sim.sensors import Feedback
+from cmax_ros.sim.sensors import JointSample
 from cmax_ros.sim.splines import spline
 from cmax_ros.sim.world import World
 
@@ -181,7 +181,7 @@ class Controller:
         """Clear a reflex and restart the controller. Say whether that worked."""
         return self.hardware.recover() and self.activate()
 
-    def advance(self) -> Feedback:
+    def advance(self) -> JointSample:
         """Run for one feedback period."""
         ticks = self._reference_time + self.speed_scaling * self._ticks
         if self._curve is None:

@@ -14,7 +14,7 @@ HARDWARE_ERROR = "its hardware has reported an error"
 
 
 class SimDriver:
-    """Implements `Driver`. As a context manager, it closes its world."""
+    """Implements `Driver`."""
 
     def __init__(self, world: World, quirks: Quirks | None = None, seed: int = 0) -> None:
         """`quirks` replace those of the scenario."""
@@ -30,7 +30,7 @@ class SimDriver:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.world.close()
+        """The world holds nothing that needs closing."""
 
     def read(self) -> Reading:
         controller = self.controller

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cmax_ros.arrays import Array, Joints
-from cmax_ros.sim.motors import STEP
+from cmax_ros.sim.model import STEP
 from cmax_ros.sim.quirks import Quirks
-from cmax_ros.sim.sensors import Feedback, Sensors
+from cmax_ros.sim.sensors import JointSample, Sensors
 from cmax_ros.sim.world import World
 
 REFLEX_FORCE = 30.0  # N
@@ -22,7 +22,7 @@ class Hardware:
 
     def __init__(self, world: World, quirks: Quirks | None = None, seed: int = 0) -> None:
         self.world = world
-        self.quirks = quirks or world.truth.quirks
+        self.quirks = world.truth.driver_quirks(quirks)
         self.steps = round(1 / (self.quirks.feedback_rate * STEP))  # of physics, in a period
         self.period = self.steps * STEP  # s
         self.command: Joints = world.start  # the newest
@@ -53,7 +53,7 @@ class Hardware:
         positions, velocities, _ = self.world.motors.sense()
         return self.command if self.quirks.echo else positions, velocities
 
-    def run(self, commands: Array) -> Feedback:
+    def run(self, commands: Array) -> JointSample:
         """Run for one period. `commands` has a row for its start, and for each step's end."""
         world = self.world
         self.command = commands[-1]
@@ -74,7 +74,7 @@ class Hardware:
         self.feedback = self.sensors.report(positions, velocities, efforts, self.command)
         return self.feedback
 
-    def hold(self) -> Feedback:
+    def hold(self) -> JointSample:
         """Run for one period on the newest command, as when no controller writes another."""
         return self.run(np.tile(self.command, (self.steps + 1, 1)))
 

@@ -9,6 +9,7 @@ from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arm.scene.obstacles import Point, parse_obstacles
 from cmax_ros.errors import InputError
 from cmax_ros.files import Number, Positive, Strict, parse, unknown
+from cmax_ros.sim.arms import Arm
 from cmax_ros.sim.quirks import Quirks, preset
 
 
@@ -30,21 +31,34 @@ class Jam(Strict):
 class Truth(Strict):
     """The defaults make the model right."""
 
+    arm: Arm = Arm()  # or the name of one
     object_mass: Annotated[Positive, Field(le=10_000)] | None = None  # kg
     effort_limits: dict[str, Annotated[Number, Field(ge=0)]] = Field(default_factory=dict)  # Nm
     stuck_joints: list[str] = Field(default_factory=list)
     hidden_obstacles: list[Any] = Field(default_factory=list)
+    obstacle_stiffness: Number = Field(default=25e3, ge=100, le=1e6)  # N/m, of hidden ones
     cable: Cable | None = None
     jams: list[Jam] = Field(default_factory=list)
     grip_strength: Positive | None = None  # N that pull the part out of the fingers
-    compliant: StrictBool = False  # PD control like the FR3's, in place of stiff servos
-    stiffness: Number = Field(default=1.0, gt=0, le=100)  # of that control, against the FR3's
+    compliant: StrictBool = False  # the FR3's gains, in place of the arm's own
+    stiffness: Number = Field(default=1.0, gt=0, le=100)  # multiplies any finite gains
     quirks: Quirks = Quirks()  # or the name of a driver profile
 
     @field_validator("quirks", mode="before")
     @classmethod
     def _named(cls, quirks: Any) -> Any:
         return preset(quirks) if isinstance(quirks, str) else quirks
+
+    @field_validator("arm", mode="before")
+    @classmethod
+    def _like(cls, arm: Any) -> Any:
+        return {"like": arm} if isinstance(arm, str) else arm
+
+    def driver_quirks(self, quirks: Quirks | None = None) -> Quirks:
+        """Return `quirks`, or else the section's, with the arm's feedback where they set none."""
+        quirks = quirks or self.quirks
+        unset = {k: v for k, v in self.arm.feedback.items() if k not in quirks.model_fields_set}
+        return quirks.model_copy(update=unset)
 
 
 def read_truth(scenario: Scenario) -> Truth:
@@ -61,6 +75,12 @@ def read_truth(scenario: Scenario) -> Truth:
         for joint in joints:
             if joint not in names:
                 raise InputError(f"{source}.{key}: {unknown('joint', joint, names)}")
+    for key, figures in truth.arm:
+        if isinstance(figures, list) and len(figures) not in (1, len(names)):
+            raise InputError(
+                f"{source}.arm.{key}: give one number, or one for each of the {len(names)} joints, "
+                f"not {len(figures)}"
+            )
     return truth
 
 

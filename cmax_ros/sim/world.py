@@ -1,79 +1,50 @@
-"""The true world: rigid-body dynamics in PyBullet, with every fault that the scenario lists."""
+"""The true world: rigid-body dynamics in MuJoCo, with every fault that the scenario lists."""
 
-import ctypes
-import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+import mujoco
 import numpy as np
 
-from cmax_ros.arm.exact.bodies import load_body, load_shape, pybullet
 from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arrays import Array, Pose
+from cmax_ros.sim.arms import draw_mechanics
+from cmax_ros.sim.contacts import Contacts
 from cmax_ros.sim.feeder import Feeder
-from cmax_ros.sim.hand import Hand, Suction
-from cmax_ros.sim.motors import STEP, CompliantMotors, Motors
+from cmax_ros.sim.hand import Hand, Suction, add_hand
+from cmax_ros.sim.model import STEP, add_robot, add_scene, new_spec
+from cmax_ros.sim.motors import Motors, add_motors
+from cmax_ros.sim.part import PartBody, add_part
 from cmax_ros.sim.truth import Cable, hidden_shapes, read_truth
 
-GRAVITY = 9.81  # m/s²
-TEND_EVERY = 4  # steps between looks at the part
-UPWARDS = 0.9  # cosine; a stand that pushes the part this way is only bearing it
-
-
-@contextmanager
-def _without_chatter() -> Iterator[None]:
-    """Discard what PyBullet's C code prints to standard output."""
-    saved = os.dup(1)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-    try:
-        yield
-    finally:
-        ctypes.CDLL(None).fflush(None)
-        os.dup2(saved, 1)
-        os.close(saved)
+TEND_EVERY = 8  # steps between looks at the part
 
 
 class World:
-    """One arm in one cell. Nothing in it is random."""
+    """One arm in one cell. `seed` draws the arm's errors; nothing else in it is random.
 
-    def __init__(self, scenario: Scenario) -> None:
-        cell, truth = scenario.cell, read_truth(scenario)
-        hidden = hidden_shapes(scenario, truth)
-        self.truth, self.robot, self.start = truth, cell.robot, scenario.start
-        self.contact_force = 0.0  # N between the scene and the arm or its part, in the last step
+    Raises InputError for a bad `simulation` section.
+    """
+
+    def __init__(self, scenario: Scenario, seed: int = 0) -> None:
+        cell = scenario.cell
+        robot = self.robot = cell.robot
+        truth = self.truth = read_truth(scenario)
+        self.start = scenario.start
+        self.mechanics = draw_mechanics(truth.arm, robot, seed, truth.compliant, truth.stiffness)
+        self.contact_force = 0.0  # N of collisions of the arm or its part, in the last step
         self.peak_contact_force = 0.0
-        self._declared_mass, self._steps = cell.part.mass, 0
+        self._declared_mass = cell.part.mass
+        self._held = False  # as the motors were last told
+        self._steps = 0
 
-        client = self._client = pybullet.connect(pybullet.DIRECT)
-        pybullet.setGravity(0, 0, -GRAVITY, client)
-        with _without_chatter():
-            pybullet.setPhysicsEngineParameter(
-                fixedTimeStep=STEP,
-                deterministicOverlappingPairs=1,
-                # The default, iterative solver is slower here, and lets a heavy part wobble.
-                constraintSolverType=pybullet.CONSTRAINT_SOLVER_LCP_DANTZIG,
-                globalCFM=1e-6,
-                physicsClientId=client,
-            )
-        body = self._body = load_body(client, cell.robot)
-        pybullet.changeDynamics(
-            body.id, -1, linearDamping=0, angularDamping=0, physicsClientId=client
-        )
-        self._stands = {piece for shape in cell.obstacles for piece in load_shape(client, shape)}
-        self._scene = self._stands | {p for shape in hidden for p in load_shape(client, shape)}
-        for link in cell.robot.links():
-            if link.joint < 0:  # what is bolted down touches nothing
-                pybullet.setCollisionFilterGroupMask(body.id, body.links[link.name], 0, 0, client)
-
-        kind = CompliantMotors if truth.compliant else Motors
-        self.motors = kind(client, body, cell.robot, truth, scenario.start)
-        self.motors.drive(scenario.start.tolist(), [0.0] * len(scenario.start))
-        self.feeder = Feeder(client, body, cell, truth.object_mass or cell.part.mass)
-        gripper = cell.robot.gripper
-        self.hand = Hand(client, body, gripper, self.feeder) if gripper else Suction(self.feeder)
+        model = self._model = self._build(scenario)
+        data = self._data = mujoco.MjData(model)
+        self._contacts = Contacts(model, data)
+        self._tool = data.body(f"link/{robot.tool}")
+        self.motors = Motors(model, data, robot, truth, self.mechanics, scenario.start)
+        self.feeder = Feeder(PartBody(model, data, "part"), cell)
+        self._fingers = robot.gripper and Hand(model, data, robot.gripper, self.feeder)
+        self.hand = self._fingers or Suction(self.feeder)
         self.feeder.tend(self.tool_position())
+        mujoco.mj_forward(model, data)
 
     @property
     def time(self) -> float:
@@ -89,53 +60,61 @@ class World:
         return self.feeder.pose()
 
     def tool_position(self) -> Array:
-        return self.robot.tool_pose(self.motors.sense()[0])[:3, 3]
+        """Return where the tool truly is, which a miscalibrated arm's encoders do not tell."""
+        mujoco.mj_kinematics(self._model, self._data)
+        return self._tool.xpos.copy()
 
     def grip(self, width: float) -> None:
         """Start moving the fingers to `width` m. Without fingers, zero turns the suction on."""
         self.hand.grip(width, self.tool_position())
 
     def step(self) -> None:
-        """Advance by 1/240 s."""
-        feeder, truth = self.feeder, self.truth
-        held = feeder.held
-        self.motors.payload = self._declared_mass * held
-        self.motors.before_step()
-        if truth.cable is not None:
-            self._pull(truth.cable)
-        pybullet.stepSimulation(self._client)
+        """Advance by `STEP` s."""
+        held = self.feeder.held
+        fingers = self._fingers if self.hand.moving else None
+        if held != self._held:
+            self._held = held
+            self.motors.declare_load(self._declared_mass * held)
+        mujoco.mj_step1(self._model, self._data)
+        self.motors.control()
+        if fingers:
+            fingers.control()
+        mujoco.mj_step2(self._model, self._data)
         self._steps += 1
-        self._feel(held)
-        if self.hand.moving:
-            self.hand.step(STEP)
-        if self._steps % TEND_EVERY == 0:
-            if held and truth.grip_strength and feeder.grasp_force() > truth.grip_strength:
-                self.hand.slip()
-            if feeder.due:
-                feeder.tend(self.tool_position())
-
-    def close(self) -> None:
-        if self._client >= 0:
-            pybullet.disconnect(self._client)
-        self._client = -1
-
-    def _feel(self, held: bool) -> None:
-        """Sum the contact forces, but for those that belong to picking and placing."""
-        force = 0.0
-        for point in pybullet.getContactPoints(self._body.id, physicsClientId=self._client):
-            force += point[9] * (point[2] in self._scene)
-        if held:
-            for point in pybullet.getContactPoints(self.feeder.body, physicsClientId=self._client):
-                borne = point[2] in self._stands and point[7][2] > UPWARDS
-                force += point[9] * (point[2] in self._scene and not borne)
-        self.contact_force = force
+        force = self.contact_force = self._contacts.collision_force(held)
         if force > self.peak_contact_force:
             self.peak_contact_force = force
+        if fingers:
+            fingers.watch()
+        if self._steps % TEND_EVERY == 0:
+            strength = self.truth.grip_strength
+            if held and strength and self.feeder.part.grasp_force() > strength:
+                self.hand.slip()
+            if self.feeder.due:
+                self.feeder.tend(self.tool_position())
 
-    def _pull(self, cable: Cable) -> None:
-        body, wrist = self._body.id, self._body.arm[-1]
-        end = pybullet.getLinkState(body, wrist, 0, 1, self._client)[4]
-        length = math.dist(cable.anchor, end)
-        if length > cable.length:
-            force = np.subtract(cable.anchor, end) * cable.stiffness * (1 - cable.length / length)
-            pybullet.applyExternalForce(body, wrist, force, end, pybullet.WORLD_FRAME, self._client)
+    def _build(self, scenario: Scenario) -> mujoco.MjModel:
+        robot = self.robot
+        truth = self.truth
+        part = scenario.cell.part
+        wrist = robot.tree.joints[robot.joint_names[-1]].child
+        spec = new_spec()
+        add_robot(spec, robot, self.mechanics)
+        add_motors(spec, robot, self.mechanics)
+        if robot.gripper:
+            add_hand(spec, robot.gripper)
+        hidden = hidden_shapes(scenario, truth)
+        add_scene(spec, scenario.cell.obstacles, hidden, truth.obstacle_stiffness)
+        mass = truth.object_mass or part.mass
+        add_part(spec, "part", np.array(part.size), mass, self.mechanics.part_centre, wrist)
+        if truth.cable:
+            _add_cable(spec, truth.cable, wrist)
+        return spec.compile()
+
+
+def _add_cable(spec: mujoco.MjSpec, cable: Cable, link: str) -> None:
+    spec.worldbody.add_site(name="anchor", pos=cable.anchor)
+    spec.body(f"link/{link}").add_site(name="cable")
+    tendon = spec.add_tendon(stiffness=cable.stiffness, springlength=(0, cable.length))
+    tendon.wrap_site("anchor")
+    tendon.wrap_site("cable")

@@ -12,11 +12,20 @@ def packaged_robots():
 
 
 @pytest.mark.parametrize(
-    ("name", "compliant"), [("gen3", False), ("gen3", True), ("xarm7", False), ("ur5", False)]
+    ("name", "truth", "speed"),
+    [
+        ("gen3", {}, 1.0),
+        ("gen3", {"compliant": True}, 0.2),
+        ("gen3", {"arm": "stiff"}, 0.5),
+        ("xarm7", {}, 1.0),
+        ("ur5", {"arm": "soft"}, 0.2),
+        ("ur5", {}, 1.0),
+        ("ur5", {"arm": "geared", "quirks": {"efforts": "none"}}, 0.5),
+    ],
+    ids=str,
 )
-def test_the_part_is_carried_and_let_go(name, compliant):
-    with rig(name, over_part=True, compliant=compliant, object_mass=1.0) as r:
-        speed = 0.2 if compliant else 1.0
+def test_the_part_is_carried_and_let_go(name, truth, speed):
+    with rig(name, over_part=True, object_mass=1.0, **truth) as r:
         r.line(r.cell.pick, 0.02, speed=speed)
         assert not r.pick(speed=speed / 2).missed
         outcome = r.go(r.turned(j1=0.4, j6=0.5), r.turned(), load=r.cell.part, speed=speed)

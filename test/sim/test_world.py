@@ -130,6 +130,10 @@ def test_a_blocked_goal_ends_as_under_ros2_control(tolerances, goal, code):
         ({"hidden_obstacles": [{"size": [1, 1, 1]}]}, r"hidden_obstacles\[0\].*position"),
         ({"quirks": "ur5"}, "quirks.*'ur5'.*fr3"),
         ({"quirks": {"noise": True}}, "noise"),
+        ({"arm": "wobbly"}, "arm.*geared"),
+        ({"arm": {"frictoin": 1}}, "unknown key 'arm.frictoin'.*friction"),
+        ({"arm": {"gains": [100, 200]}}, "arm.gains.*7 joints, not 2"),
+        ({"arm": {"rotor": -1}}, "arm.rotor"),
     ],
 )
 def test_a_bad_simulation_section_is_refused_by_key(truth, cause):

@@ -42,7 +42,7 @@ class SimulatorNode(CellNode[SimulatorParameters]):
         scenario = load_scenario(settings.scenario)
         robot = scenario.cell.robot
         quirks = None if "quirks" in scenario.simulation else PRESETS.get(settings.driver)
-        world = World(scenario)
+        world = World(scenario, settings.seed)
         self._driver: Imitation | TopicHardware
         if settings.ros2_control:
             hardware = Hardware(world, quirks, settings.seed)

@@ -18,17 +18,17 @@ from cmax_ros.execution.profile import Profile
 from cmax_ros.ros.executor.joint_feed import driver_joints
 from cmax_ros.ros.isolation import CLOCK, SIMULATED
 from cmax_ros.ros.port import LATCHED, time_message
-from cmax_ros.sim.sensors import Feedback
+from cmax_ros.sim.sensors import JointSample
 
 Row = tuple[str, float, float, float]  # a joint's name, position, velocity and effort
 
 
-def stamp_of(feedback: Feedback) -> Time:
+def stamp_of(feedback: JointSample) -> Time:
     """Return the simulated time of `feedback`."""
     return time_message(Time, feedback.time)
 
 
-def arm_rows(joints: list[str], feedback: Feedback, scale: Joints | None) -> list[Row]:
+def arm_rows(joints: list[str], feedback: JointSample, scale: Joints | None) -> list[Row]:
     """Return the arm's part of `feedback`, with efforts in units of `scale` Nm, or else NaN."""
     efforts = [math.nan] * len(joints)
     if feedback.efforts is not None:
@@ -37,7 +37,7 @@ def arm_rows(joints: list[str], feedback: Feedback, scale: Joints | None) -> lis
     return list(zip(joints, *columns, strict=True))
 
 
-def joint_state(feedback: Feedback, rows: list[Row]) -> JointState:
+def joint_state(feedback: JointSample, rows: list[Row]) -> JointState:
     """Return `rows` as a message that is marked as simulated."""
     name, position, velocity, effort = map(list, zip(*rows, strict=True))
     state = JointState(name=name, position=position, velocity=velocity, effort=effort)
@@ -58,7 +58,7 @@ class JointStates:
         if profile.gripper and profile.gripper.joint_states:
             self._fingers = node.create_publisher(JointState, profile.gripper.joint_states, 10)
 
-    def publish(self, feedback: Feedback, broadcasting: bool) -> None:
+    def publish(self, feedback: JointSample, broadcasting: bool) -> None:
         """Publish the joints. Fingers with a topic of their own need no broadcaster."""
         rows = arm_rows(self._joints, feedback, self._scale)
         if self._finger and feedback.gripper is not None:
@@ -84,11 +84,11 @@ class CellTopics:
         description = node.create_publisher(String, description_topic, LATCHED)
         description.publish(String(data=robot.urdf))
 
-    def publish_clock(self, feedback: Feedback) -> None:
+    def publish_clock(self, feedback: JointSample) -> None:
         """Publish the time of `feedback`."""
         self._clock.publish(Clock(clock=stamp_of(feedback)))
 
-    def publish_transforms(self, feedback: Feedback) -> None:
+    def publish_transforms(self, feedback: JointSample) -> None:
         """Publish every joint's transform, fixed ones included, if anything listens."""
         if not self._tf.get_subscription_count():
             return

@@ -14,7 +14,7 @@ from cmax_ros.execution.driver import GoalState
 from cmax_ros.ros.port import LATCHED, seconds, time_message
 from cmax_ros.ros.simulator.actions import OneGoal
 from cmax_ros.sim.controller import AT_REST, Controller, Tolerances
-from cmax_ros.sim.sensors import Feedback
+from cmax_ros.sim.sensors import JointSample
 
 FEEDBACK_PERIOD = 0.05  # s, as ros2_control's
 MALFORMED = "each point needs a value for each joint and no effort, and the last must rest"
@@ -50,7 +50,7 @@ class TrajectoryController(OneGoal):
     def halt(self) -> None:
         self._controller.cancel()
 
-    def update(self, stamp: Any, measured: Feedback) -> None:
+    def update(self, stamp: Any, measured: JointSample) -> None:
         """Publish the state, and give feedback or the result, after a step of the controller."""
         controller = self._controller
         if controller.active and self._state.get_subscription_count():
@@ -80,7 +80,7 @@ class TrajectoryController(OneGoal):
             feedback.header.stamp = stamp
             self.goal.publish_feedback(feedback)
 
-    def _tracking(self, measured: Feedback) -> list[JointTrajectoryPoint]:
+    def _tracking(self, measured: JointSample) -> list[JointTrajectoryPoint]:
         """Return the reference, the measured state and their difference."""
         controller = self._controller
         reference = JointTrajectoryPoint(

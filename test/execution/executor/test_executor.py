@@ -7,6 +7,7 @@ import pytest
 from arms import rig
 
 from cmax_ros.errors import Failure
+from cmax_ros.sim.model import STEP
 
 PANEL = [{"name": "panel", "size": [0.6, 0.04, 0.44], "position": [0.62, 0.0, 0.22]}]
 ROUGH = {"noise": 0.005, "tracking_error": 0.01}
@@ -86,18 +87,21 @@ def test_no_false_alarm_at_full_speed_with_an_undeclared_load(quirks, mass):
 
 @pytest.mark.parametrize("quirks", [{}, ROUGH], ids=["quiet", "rough"])
 def test_an_overloaded_wrist_is_backed_off_to_where_it_holds(quirks):
-    with rig("heavy_4", over_part=True, object_mass=6.8, quirks=quirks) as r:
-        r.pick(mass=6.8)
-        outcome = r.go(r.turned(j6=0.9, j2=-0.3), load=r.cell.part, speed=0.3)
-        rest = r.truly()
-        for _ in range(120):
-            r.driver.read()
-        assert np.abs(r.truly() - rest).max() < 2e-3
-    miss = outcome.transitions[-1].miss
-    assert outcome.fault is None and outcome.state.holding
-    assert miss.trigger == "error" and np.abs(miss.error).argmax() == 5
-    needed = r.robot.torques(miss.onset, miss.velocity, miss.acceleration, payload=6.8)
-    assert abs(needed[5]) == pytest.approx(12, rel=0.1 if quirks else 0.04)
+    torques = []
+    for seed in range(5 if quirks else 1):  # noise scatters the onset
+        with rig("heavy_4", over_part=True, object_mass=6.8, quirks=quirks, seed=seed) as r:
+            r.pick(mass=6.8)
+            outcome = r.go(r.turned(j6=0.9, j2=-0.3), load=r.cell.part, speed=0.3)
+            rest = r.truly()
+            for _ in range(120):
+                r.driver.read()
+            assert np.abs(r.truly() - rest).max() < 2e-3
+        miss = outcome.transitions[-1].miss
+        assert outcome.fault is None and outcome.state.holding
+        assert miss.trigger == "error" and np.abs(miss.error).argmax() == 5
+        needed = r.robot.torques(miss.onset, miss.velocity, miss.acceleration, payload=6.8)
+        torques.append(abs(needed[5]))
+    assert np.median(torques) == pytest.approx(12, rel=0.1 if quirks else 0.04)
 
 
 def test_a_part_too_heavy_to_lift_is_a_miss_and_no_fault():
@@ -117,14 +121,14 @@ def test_a_stuck_joint_is_a_miss_of_the_edge_that_moves_it(efforts):
 
 
 def bump(guard, speed):
-    """Carry the part into a panel; return the error at the stop, peak force and impulse."""
-    truth = {"hidden_obstacles": PANEL}
+    """Carry the part into a rigid panel; return the error at the stop, peak force and impulse."""
+    truth = {"hidden_obstacles": PANEL, "obstacle_stiffness": 1e6}
     with rig("hidden_1", over_part=True, settings={"contact_guard": guard}, **truth) as r:
         r.pick()
         forces, step = [], r.world.step
         r.world.step = lambda: (step(), forces.append(r.world.contact_force))
         miss = r.go(r.turned(j1=-1.5), load=r.cell.part, speed=speed).transitions[-1].miss
-    return np.abs(miss.error).max(), max(forces), sum(forces) / 240
+    return np.abs(miss.error).max(), max(forces), sum(forces) * STEP
 
 
 @pytest.mark.parametrize("speed", [0.1, 0.3, 1.0])

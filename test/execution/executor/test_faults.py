@@ -116,7 +116,7 @@ def test_d18_a_reflex_against_a_stand_is_a_contact_though_nothing_moved(after_re
         start = r.truly().copy()
         down = np.linalg.pinv(r.robot.jacobian(start)) @ [0, 0, -0.0002, 0, 0, 0]
         options = {"load": r.cell.part, "touches": True, "speed": 0.05}
-        presses = (r.go(start + count * down, **options) for count in range(1, 50))
+        presses = (r.go(start + count * down, **options) for count in range(1, 80))
         outcome = next(each for each in presses if each.fault)
     assert np.ptp(outcome.trace, axis=0).max() < 0.002
     assert outcome.fault.failure is Failure.REFLEX and outcome.missed
@@ -148,7 +148,7 @@ def test_a_retreat_that_is_blocked_ends_in_a_hold():
 
         def trap(reading):
             if reading.positions[0] > 0.69:
-                r.world.motors._stuck, r.world.motors._start[0] = {0}, 0.7
+                r.world.motors.seize(0)
             return reading
 
         filter_readings(r, trap)
