@@ -17,7 +17,9 @@ from cmax_ros.execution.executor.monitor import STILL, TrackingMonitor
 from cmax_ros.execution.executor_settings import ExecutorSettings
 
 STRAY = 0.3  # rad; an arm this far off its way back is blocked, and not just braking
-MOVED = 1.0  # rad; an arm this far from the way it came has been moved by hand
+FALLEN = 1.0  # rad by which an overloaded joint may sink
+MOVED = 0.1  # rad; an arm this far from the way it came has been moved by somebody
+BRAKING = 0.2  # s for which a stopped arm may have run on along its trajectory
 SAG = 0.05  # rad; a back-off that ends this near is done, however small ξ is
 MARGIN = 0.9  # share of the torque at the onset that a safe waypoint may need
 SLOWEST = 0.05  # share of the joint limits
@@ -44,7 +46,7 @@ class BackOff:
         times = monitor.motion.waypoint_times[1 : onset.edge + 1]
         places = rows_at(sent.times, sent.positions, times)
         safe = np.abs(places - miss.onset).max(axis=1) >= settings.back_off_distance
-        sagging = None if miss.trigger == "contact" else miss.joint
+        sagging = None if miss.trigger == "contact" or not miss.felt else miss.joint
         if len(times) and sagging is not None:
             # It may be an overload, and a state that was passed at speed may not hold at rest.
             masses = [0.0] if load is None else [load.mass, load.mass + settings.unknown_payload]
@@ -59,9 +61,12 @@ class BackOff:
         return cls(sent, end, (*passed[-1:], 0.0, 0.0), speed, sagging)
 
     def starts_near(self, positions: Joints) -> bool:
-        """Say whether the arm is still where it missed, and has not been moved by hand since."""
-        passed = self.sent.positions[: np.searchsorted(self.sent.times, self.stopped) + 1]
-        return bool(np.abs(passed - positions).max(axis=1).min() < MOVED)
+        """Say whether the arm is still where it missed, and nobody has moved it since."""
+        passed = self.sent.positions[self.sent.times <= self.stopped + BRAKING]
+        allowed = np.full(len(positions), MOVED)
+        if self.sagging is not None:
+            allowed[self.sagging] = FALLEN
+        return bool((np.abs(passed - positions) < allowed).all(axis=1).any())
 
     def run(self, follower: Follower, robot: Robot, xi: float) -> Joints:
         """Back off, and return where the arm came to rest. Raises TaskError on a fault."""
@@ -84,7 +89,7 @@ class BackOff:
     def _strays(self, way: Trajectory, latency: float, xi: float, reading: Reading) -> bool:
         error = reading.positions - way.position(reading.progress - latency)
         if self.sagging is not None:
-            error[self.sagging] *= STRAY / MOVED
+            error[self.sagging] *= STRAY / FALLEN
         return stopped(reading) or bool(np.abs(error).max() > max(STRAY, 2 * xi))
 
     def _way(self, start: Joints, target: float, robot: Robot) -> Trajectory:

@@ -118,7 +118,7 @@ class RosDriver:
     def stop(self) -> None:
         """Cancel our trajectory and hold the measured position. Somebody else's is left alone."""
         self._feed.drain()
-        measured = not self._unattended(self._timeout)
+        measured = not (self._unattended(self._timeout) or self._hardware_error)
         if self._feed.fresh and measured:
             self._feed.take()
         self._arm.stop(measured)
@@ -138,8 +138,18 @@ class RosDriver:
             raise TaskError(Failure.DRIVER_FAULT, f"{self._gripper.name} did not switch the tool")
 
     def recover(self) -> None:
-        """Make the profile's recovery calls, and wait for the driver to be back."""
-        self._faults.recover()
+        """Make the profile's recovery calls, and wait for the driver to be back.
+
+        An arm that was only taken by somebody else has nothing to recover from.
+        """
+        if self._faults.current and self._await_feedback(self._timeout):
+            # Such a driver goes for the controller's target once cleared, however stale that is.
+            self._feed.take()
+            if (held := self._arm.hold_measured()) is not None:
+                self._wait(held.done, PATIENCE)
+        hardware = self._manager.hardware()
+        if self._faults.signalled or (hardware and hardware.failed) or not self._arm.is_taken:
+            self._faults.recover()
         self.connect()
         self._hardware_error = None
         self._feed.take()

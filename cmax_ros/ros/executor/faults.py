@@ -42,6 +42,11 @@ class Faults:
         quality = LATCHED if signal.latched else qos_profile_sensor_data
         port.node.create_subscription(kind, signal.topic, note, quality)
 
+    @property
+    def signalled(self) -> bool:
+        """Whether the driver says that the arm is stopped, for whatever reason."""
+        return bool(self.current or self._interruption)
+
     def raise_if_interrupted(self) -> None:
         """Raise TaskError while the arm is stopped from outside, which teaches nothing."""
         if self._interruption is not None:

@@ -13,7 +13,8 @@ from action_msgs.srv import CancelGoal
 from builtin_interfaces.msg import Duration
 from control_msgs.action import FollowJointTrajectory
 from rclpy.action import ActionClient
-from trajectory_msgs.msg import JointTrajectoryPoint
+from rclpy.qos import qos_profile_sensor_data
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from unique_identifier_msgs.msg import UUID
 
 from cmax_ros.arm.trajectory import Trajectory
@@ -62,6 +63,7 @@ class TrajectoryClient:
         self.references = ReferenceFeed(port, self.controller, feed)
         self.goal = GoalState.IDLE
         self.foreign_commands = 0
+        self.is_taken = False  # the newest command was somebody else's
         self.set_point: Joints | None = None  # at rest, and as said since our last command
         self._port = port
         self._feed = feed
@@ -77,6 +79,13 @@ class TrajectoryClient:
         self._foreign_goals: set[bytes] | None = None  # on the status topic
         self._foreign_runs = False  # such a goal
         self._foreign_moves = False  # a trajectory from the topic
+        self._topic_was_used = False
+        self._topic = port.node.create_subscription(
+            JointTrajectory,
+            f"{self.controller}/joint_trajectory",
+            self._on_topic,
+            qos_profile_sensor_data,
+        )
         self._statuses = port.node.create_subscription(
             GoalStatusArray, f"{self.name}/_action/status", self._on_statuses, LATCHED
         )
@@ -104,11 +113,14 @@ class TrajectoryClient:
     def update(self) -> None:
         """Take in the controller's news. Raises TaskError if it cannot go on with a goal."""
         drain(self._statuses, self._on_statuses, 1)
+        drain(self._topic, self._on_topic, 1)
         reference = self.references.take()
         if reference is not None:
             self.set_point = None if reference.moving else reference.positions
             self._foreign_moves &= reference.moving
-        if self._foreign_runs or self._foreign_moves:
+        # In mid-motion the reference tells whether the controller took that message at all.
+        by_topic = self._topic_was_used and not (self._in_motion and self.references.is_published)
+        if self._foreign_runs or self._foreign_moves or by_topic:
             self._lose_arm()
         if self.goal is GoalState.ACTIVE and self._progress is not None:
             if reference is not None and reference.speed_scaling > FASTEST:
@@ -156,10 +168,24 @@ class TrajectoryClient:
             self._may_push = False
         elif measured and self.goal is not GoalState.FAILED:
             drain(self._statuses, self._on_statuses, 1)
-            self._relieve()
+            if self._may_push:  # after a success, a controller still pushes at its target
+                self.hold_measured()
         self._end(GoalState.IDLE)
         self.set_point = None
         self.references.take()
+
+    def hold_measured(self) -> Any:
+        """Have the controller hold the feed's positions. Return the result's future, or None."""
+        positions = self._feed.positions
+        if positions is None or not self.client.server_is_ready():
+            return None
+        if self.set_point is None:  # the controller then starts from the measured state
+            points = self._points(straight(positions, positions, HOLD_TIME))[-1:]
+        else:
+            points = self._points(straight(self.set_point, positions, HOLD_TIME))
+        handle = self._port.answer(self._send(points), self._timeout)
+        # rclpy keeps the goal until its result is taken.
+        return handle.get_result_async() if handle is not None and handle.accepted else None
 
     def restart(self) -> None:
         """Accept whatever a controller that may have been restarted now holds."""
@@ -169,18 +195,14 @@ class TrajectoryClient:
         self._foreign_moves = False
         self.set_point = None
 
-    def _relieve(self) -> None:
-        """Hold the measured position: after a success, a controller still pushes at its target."""
-        positions = self._feed.positions
-        if positions is None or not self._may_push or not self.client.server_is_ready():
-            return
-        if self.set_point is None:  # the controller then starts from the measured state
-            points = self._points(straight(positions, positions, HOLD_TIME))[-1:]
-        else:
-            points = self._points(straight(self.set_point, positions, HOLD_TIME))
-        handle = self._port.answer(self._send(points), self._timeout)
-        if handle is not None and handle.accepted:
-            handle.get_result_async()  # rclpy keeps the goal until its result is taken
+    @property
+    def _in_motion(self) -> bool:
+        active = self.goal is GoalState.ACTIVE
+        return (
+            active
+            and self._progress is not None
+            and self.progress() < self._progress.trajectory.duration
+        )
 
     def _update_goal(self) -> None:
         if self.has_result:
@@ -211,6 +233,8 @@ class TrajectoryClient:
     def _lose_arm(self) -> None:
         """Leave the controller to somebody else. Even cancelling our goal would stop theirs."""
         self.foreign_commands += 1
+        self.is_taken = True
+        self._topic_was_used = False
         self._may_push = False
         self.goal = GoalState.IDLE
         self._hold = Hold()  # whatever moves now is theirs
@@ -221,6 +245,7 @@ class TrajectoryClient:
         goal.trajectory.points = points
         self._goal_id = UUID(uuid=list(self._signature + uuid4().bytes[6:]))
         self._may_push = True
+        self.is_taken = False
         self.set_point = None
         return self.client.send_goal_async(
             goal, partial(self._on_feedback, self._goal_id), self._goal_id
@@ -233,6 +258,9 @@ class TrajectoryClient:
         phase = seconds(message.feedback.desired.time_from_start)  # older ones leave it zero
         if current and phase and self._progress and abs(now - self._feed.time) < self._timeout:
             self._progress.note(now, phase)
+
+    def _on_topic(self, _: JointTrajectory) -> None:
+        self._topic_was_used = True
 
     def _on_statuses(self, message: GoalStatusArray) -> None:
         statuses = {bytes(each.goal_info.goal_id.uuid): each.status for each in message.status_list}

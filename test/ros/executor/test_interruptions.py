@@ -40,7 +40,7 @@ def other_node(arm, way):
     """Return a function that commands the arm, by a goal or on the topic, as another node would."""
     if way == "topic":
         publisher = arm.node.create_publisher(JointTrajectory, "arm/joint_trajectory", 1)
-        assert arm.port.wait(publisher.get_subscription_count, 30)
+        assert arm.port.wait(lambda: publisher.get_subscription_count() > 1, 30)  # the arm, and we
         return publisher.publish
     client = ActionClient(arm.node, FollowJointTrajectory, "arm/follow_joint_trajectory")
     assert arm.port.wait(client.server_is_ready, 30)
@@ -200,3 +200,27 @@ def test_d7_a_continuous_joint_that_others_turned_far_gets_no_step(mock):
         assert arm.port.wait(lambda: arm.positions[1] > 4, 30) and arrived(turn(arm, 1, 0.1))
         assert arm.positions[1] == pytest.approx(4.2)
     assert max(arm.steps) < 1e-6
+
+
+def test_d3_a_hold_on_the_spot_between_two_motions_is_a_takeover_with_nothing_to_recover():
+    absent = [{"name": "/mock/absent", "type": "std_srvs/srv/Trigger"}]
+    with wired(profile={"recovery": absent}, mock=FULL) as arm:
+        command, heard = other_node(arm, "topic"), arm.driver.read().foreign_commands
+        assert arrived(turn(arm, 0, 0.1))
+        command(towards(arm, arm.positions))
+        assert arm.port.wait(lambda: arm.driver.read().foreign_commands > heard, 30)
+        with pytest.raises(TaskError, match="another node"):
+            arm.executor.release()
+        at_rest(arm)
+        arm.executor.recover()
+        assert arrived(turn(arm, 0, 0.1))
+
+
+def test_an_arm_that_was_moved_clear_after_a_reflex_is_not_dragged_back():
+    with wired(mock=FULL, feedback_timeout=0.5) as arm:
+        arm.abort_with = once(lambda: arm.positions[0] > 0.1, arm.fail)
+        assert turn(arm, 0, 0.3).fault.failure is Failure.REFLEX
+        clear = arm.target = READY + np.array([0, 0.4, 0.4, 0, 0, 0, 0])
+        arm.restart()
+        arm.executor.recover()
+        np.testing.assert_allclose(arm.positions, clear)
