@@ -57,6 +57,8 @@ def test_f4_a_part_rests_on_a_link(cmax, tmp_path):
         "check", write_cell(tmp_path, extended(BENCH), CELL.replace(TABLE, ""))
     )
     assert status == 0 and "warning" not in printed
+    status, printed, _ = cmax("run", "cell.yaml", "--cycles", 1)
+    assert status == 0 and "failed motions: 0" in printed
 
 
 def test_f3_check_does_not_pass_a_torque_that_it_cannot_judge(cmax, tmp_path):

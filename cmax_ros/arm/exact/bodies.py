@@ -1,4 +1,4 @@
-"""Put robots and shapes into a PyBullet world. The simulator and the exact model both do."""
+"""Put robots and shapes into a PyBullet world."""
 
 import importlib
 import os
@@ -82,7 +82,7 @@ def load_piece(client: int, shape: Shape, points: Array) -> int:
         ),
         basePosition=pose[:3, 3],
         baseOrientation=quaternion(pose),
-        useMaximalCoordinates=True,  # a plain rigid body, which is much cheaper to step past
+        useMaximalCoordinates=True,  # a plain rigid body, with no joints to keep
         physicsClientId=client,
     )
     return int(body)

@@ -11,7 +11,7 @@ from cmax_ros.arm.geometry.meshes import triangles
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.arm.scene import octomap
 from cmax_ros.arm.scene.obstacles import load_scene, parse_obstacles
-from cmax_ros.arm.scene.planning_scene import read_scene
+from cmax_ros.arm.scene.planning_scene import read_scene, scene_shapes
 from cmax_ros.errors import InputError
 from cmax_ros.files import TooLargeError
 
@@ -129,6 +129,12 @@ def test_m4_an_attached_camera_goes_with_its_link(tmp_path):
     box_arm.write(tmp_path / "scene.yaml", text.replace("l6", "hand"))
     with pytest.raises(InputError, match=r"unknown link \(in the scene\) 'hand'"):
         load_scenario(path)
+
+
+def test_a_followed_scene_names_what_only_a_file_can_add(caplog):
+    content = {"world": {}, "link_padding": [{"link_name": "hand", "padding": 0.02}]}
+    assert scene_shapes(content, Path("move_group's scene"), {}) == ()
+    assert "the padding of hand" in caplog.text
 
 
 def octree(cells, binary, corner=(-(2**15),) * 3, side=2**16):
