@@ -31,6 +31,7 @@ setup(
         "llvmlite>=0.43,<0.51",
         "numba>=0.60,<0.69",
         "msgspec>=0.18",
+        "mujoco-core>=4.2",
         "numpy>=1.26",
         "pin>=2.7",
         "platformdirs>=4",
