@@ -61,14 +61,15 @@ class TrajectoryGenerator:
 
         It begins in contact, so the exact model cannot pass it. It ends where the arm is clear.
         """
-        if self._workspace.collision(start, load, at_station=False) is None:
-            return None
         checker = self._checker(load)
+        touching = checker.replace(clearance=0.0, upright=None)
+        # Within the checker's skin no route can start, though the exact model sees no contact.
+        if touching.free(start) and not self._workspace.collision(start, load, at_station=False):
+            return None
         pinned = tuple(belief.faults.pinned)
         ways = np.random.default_rng(0).normal(size=(2000, len(start)))
         ways[:, pinned] = 0.0
         ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-        touching = checker.replace(clearance=0.0, upright=None)
         ways = ways[touching.free_each(start + FIRST_STEP * ways, start + WAY_CLEAR * ways)]
         ends = (start + WAY_CLEAR * ways)[checker.free_each(start + WAY_CLEAR * ways)]
         if not len(ends):
