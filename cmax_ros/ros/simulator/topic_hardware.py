@@ -135,10 +135,13 @@ class TopicHardware:
         """Run for one period, at the end of which the motors are told `command`."""
         hardware = self.hardware
         rates = (command - hardware.command) / hardware.period
-        smooth = np.abs(rates - self._rates) < JUMP * hardware.period
+        change = rates - self._rates
         self._rates = rates
-        start = np.where(smooth, hardware.command, command)
-        feedback = hardware.run(np.linspace(start, command, hardware.steps + 1))
+        # A parabola through the last three commands. Straight lines would put all acceleration
+        # into the period's first step, and none into the efforts that are read at its end.
+        share = np.linspace(0.0, 1.0, hardware.steps + 1)[:, None]
+        curve = hardware.command + hardware.period * share * (rates + change * (share - 1) / 2)
+        feedback = hardware.run(np.where(np.abs(change) < JUMP * hardware.period, curve, command))
         position = self._tool_command if feedback.gripper is None else float(feedback.gripper)
         speed = (position - self._tool_position) / hardware.period
         self._tool_position = position
