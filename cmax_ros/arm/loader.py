@@ -132,7 +132,7 @@ def build_robot(description: Description) -> Robot:
     tree, tool, gripper = _with_tool(description, tree)
     tree = _noting_idle_joints(description, tree, gripper)
     tree = swept(tree, linkages)
-    velocity, acceleration = motion_limits(arm, description.limits)
+    velocity, acceleration, jerk = motion_limits(arm, description.limits)
     srdf = description.srdf
     disabled, enabled = collision_pairs(tree, srdf)
     fingers = gripper.joint_values(gripper.open) if gripper else {}
@@ -143,6 +143,8 @@ def build_robot(description: Description) -> Robot:
         upper=np.array([joint.upper for joint in arm]),
         velocity=velocity,
         acceleration=acceleration,
+        jerk=jerk,
+        scaling=description.limits.scaling,
         effort=np.full(len(arm), np.inf),
         tool=tool,
         gripper=gripper,

@@ -162,8 +162,7 @@ def _robot_lines(keys: dict[str, Any], description: "Description", folder: Path)
         f"{key}: {yaml.safe_dump([value], default_flow_style=True, **_ONE_LINE).strip()[1:-1]}"
         for key, value in (paths | others).items()
     ]
-    factor = description.limits.default_velocity_scaling_factor
-    if 0 < factor < 1:
+    if (factor := min(description.limits.scaling)) < 1:
         lines.append(f"# velocity_scaling: 1      # joint_limits slows the arm to {factor:g}")
         lines.append("# acceleration_scaling: 1")
     return lines

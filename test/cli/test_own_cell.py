@@ -183,7 +183,7 @@ def test_init_sets_a_bare_flange_of_a_rough_four_joint_arm_on_the_part(cmax, tmp
         (["."], "2 candidates; give --urdf one of"),
         (["no_such_package"], "no file, folder or installed package"),
         (["a.urdf", "--xacro-arg", "side"], "NAME:=VALUE"),
-        (["a.urdf", "--tool", "l2"], "2 joints cannot point the tool down"),
+        (["a.urdf", "--tool", "l2"], "2 joints cannot point the z axis of"),
     ],
 )
 def test_init_refuses_with_one_message_and_writes_nothing(cmax, tmp_path, arguments, cause):

@@ -16,4 +16,7 @@ def test_f4_the_planner_node_gives_the_cause_that_check_gives(tmp_path):
     with cell({"time_scale": 100.0}, scenario=path) as seen:
         refused = seen.client.pick_place().result(LONG)
         assert (refused.error_code, refused.error) == (Failure.INVALID_GOAL, str(checked.value))
+        for send in (seen.client.pick_place, seen.client.pick):
+            refused = send(part=scenario.cell.part).result(LONG)
+            assert (refused.error_code, refused.error) == (Failure.INVALID_GOAL, str(checked.value))
         assert seen.client.move_to(scenario.start + 0.1).result(LONG).success

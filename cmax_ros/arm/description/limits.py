@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from cmax_ros.arm.description.tree import Joint, Tree
 from cmax_ros.arrays import Joints
@@ -21,6 +21,15 @@ ABSURD_VELOCITY = (50.0, 10.0)  # per s; from here on it is a placeholder
 MAX_TRAVEL = (50.0, 100.0)  # from zero
 SLOWEST = 1e-4  # per s; a speed or acceleration under this is a placeholder
 ABSURD_ACCELERATION = 1000.0  # per s²
+
+# Parameters beside joint_limits by which move_group grows solids, and the values that do not.
+_GROWTH = {
+    f"default_{key}": float(key.endswith("scale"))
+    for key in ("robot_padding", "robot_scale", "object_padding", "attached_padding")
+}
+
+# ros2_control's own placeholder is NaN.
+_Maximum = Annotated[Number, BeforeValidator(lambda x: 0.0 if x != x or x == np.inf else x)]
 
 
 class LimitsError(InputError):
@@ -43,15 +52,15 @@ class _Entry(Strict):
     soft_lower_limit: Number = -np.inf
     soft_upper_limit: Number = np.inf
     has_velocity_limits: Flag | None = None
-    max_velocity: Number = 0.0
+    max_velocity: _Maximum = 0.0
     has_acceleration_limits: Flag = True
-    max_acceleration: Number = 0.0
+    max_acceleration: _Maximum = 0.0
     has_deceleration_limits: Flag = True
-    max_deceleration: Number = 0.0
+    max_deceleration: _Maximum = 0.0
     has_effort_limits: Flag = True
-    max_effort: Number = 0.0
-    has_jerk_limits: Flag = False
-    max_jerk: Number = 0.0
+    max_effort: _Maximum = 0.0
+    has_jerk_limits: Flag = True
+    max_jerk: _Maximum = 0.0
     # These limit nothing.
     angle_wraparound: Flag = False
     k_position: Number = 0.0
@@ -70,6 +79,13 @@ class LimitsFile(Strict):
     default_velocity_scaling_factor: Number = 1.0
     default_acceleration_scaling_factor: Number = 1.0
 
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """The shares of the velocity and the acceleration limits that may be used."""
+        factors = self.default_velocity_scaling_factor, self.default_acceleration_scaling_factor
+        velocity, acceleration = (each if SLOWEST < each <= 1 else 1.0 for each in factors)
+        return velocity, acceleration
+
 
 def read_limits(path: Path, arguments: Mapping[str, str]) -> LimitsFile:
     """Read a joint_limits.yaml, plain or as a node's parameter file, or raise InputError.
@@ -77,12 +93,20 @@ def read_limits(path: Path, arguments: Mapping[str, str]) -> LimitsFile:
     `arguments` fill each `$(var name)` in a joint's name; one that is not given is empty.
     """
     content = read_yaml(path)
+    for key, value in _leaves(content):
+        if (neutral := _GROWTH.get(key)) is not None and value != neutral:
+            raise InputError(
+                f"{path}: {key} is not applied from this file; remove it, and give link_padding "
+                "or link_scale in the scenario's scene, or raise the planner's clearance"
+            )
     sections = list(_sections(content))
     if not sections:
         raise InputError(f"{path}: joint_limits is missing")
     if any(section != sections[0] for section in sections):
         raise InputError(f"{path} holds {len(sections)} different joint_limits; keep one")
-    file = parse(LimitsFile, {k: v for k, v in sections[0].items() if v is not None}, path)
+    given = {k: v for k, v in sections[0].items() if v is not None and k not in _GROWTH}
+    factors = {k: v for k, v in _leaves(content) if k in LimitsFile.model_fields and v is not None}
+    file = parse(LimitsFile, factors | given, path)  # the factors may be another node's
 
     def filled(name: str) -> str:
         return re.sub(r"\$\((?:var|arg) (\w+)\)", lambda match: arguments.get(match[1], ""), name)
@@ -108,9 +132,13 @@ def limited(tree: Tree, arm: Sequence[str], file: LimitsFile) -> Tree:
     }
     _check_ranges([joints[name] for name in arm])
     tree = replace(tree, joints={name: _bounded(joint) for name, joint in joints.items()})
-    if jerky := [name for name in arm if name in entries and entries[name].has_jerk_limits]:
-        text = "as in MoveIt without its Ruckig filter, max_jerk is not applied to "
-        tree = tree.noting("jerk", text + ", ".join(jerky))
+    if min(file.scaling) < 1:
+        tree = tree.noting(
+            "scaling",
+            f"the arm keeps to {file.scaling[0]:g} of its speed limits and {file.scaling[1]:g} of "
+            "its acceleration limits; the robot's velocity_scaling and acceleration_scaling "
+            "replace the factors in joint_limits",
+        )
     if slow := [name for name in arm if not joints[name].velocity]:
         tree = tree.noting(
             "speeds",
@@ -120,8 +148,8 @@ def limited(tree: Tree, arm: Sequence[str], file: LimitsFile) -> Tree:
     return tree
 
 
-def motion_limits(arm: Sequence[Joint], file: LimitsFile) -> tuple[Joints, Joints]:
-    """Return the velocities and accelerations to plan with, under the file's scaling factors."""
+def motion_limits(arm: Sequence[Joint], file: LimitsFile) -> tuple[Joints, Joints, Joints]:
+    """Return the limits of velocity and acceleration, under the file's scaling, and of jerk."""
     rows = []
     for joint in arm:
         entry = file.joint_limits.get(joint.name, _Entry())
@@ -131,10 +159,16 @@ def motion_limits(arm: Sequence[Joint], file: LimitsFile) -> tuple[Joints, Joint
             entry.has_deceleration_limits * abs(entry.max_deceleration),  # Pilz's is negative
         )
         speeding, braking = (x if SLOWEST < x < ABSURD_ACCELERATION else 0.0 for x in given)
-        rows.append((velocity, min(speeding or velocity / RAMP, braking or np.inf)))
-    factors = file.default_velocity_scaling_factor, file.default_acceleration_scaling_factor
-    scaled = np.array(rows) * [factor if SLOWEST < factor <= 1 else 1.0 for factor in factors]
-    return scaled[:, 0].copy(), scaled[:, 1].copy()
+        jerk = entry.max_jerk if entry.has_jerk_limits and entry.max_jerk > SLOWEST else np.inf
+        rows.append((velocity, min(speeding or velocity / RAMP, braking or np.inf), jerk))
+    velocities, accelerations, jerks = (np.array(rows) * [*file.scaling, 1.0]).T.copy()
+    return velocities, accelerations, jerks
+
+
+def _leaves(content: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield each value at any depth, with the last word of its name."""
+    for key, value in content.items():
+        yield from _leaves(value) if isinstance(value, dict) else [(str(key).split(".")[-1], value)]
 
 
 def _sections(content: Mapping[Any, Any]) -> Iterator[Mapping[Any, Any]]:

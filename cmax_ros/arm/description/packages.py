@@ -93,9 +93,17 @@ def package_name(folder: Path) -> str | None:
 
 
 def package_folders(package: str, folder: Path) -> Iterator[Path]:
-    """Yield each place that holds `package`: where ROS looks, around `folder`, then pip's."""
-    if package:
-        yield from filter(os.path.isdir, _candidates(package, folder.resolve()))
+    """Yield each place that holds `package`: where ROS looks, around `folder`, then pip's.
+
+    A folder that only has its name, and which ROS would pass over, comes last.
+    """
+    namesakes = []
+    for each in filter(os.path.isdir, _candidates(package, folder.resolve()) if package else ()):
+        if package_name(each) not in (package, None) or _SKIPPED.intersection(_names(each)):
+            namesakes.append(each)
+        else:
+            yield each
+    yield from namesakes
 
 
 def _candidates(package: str, folder: Path) -> Iterator[Path]:

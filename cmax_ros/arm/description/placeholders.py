@@ -21,7 +21,7 @@ def measured_masses(tree: Tree, arm: Sequence[Joint]) -> Tree:
     """Return `tree` with each placeholder mass at 0, and each impossible inertia as a box's."""
     bodies = {name: _measured(body) for name, body in tree.bodies.items()}
     beyond = [set(tree.below(joint.child)) for joint in arm]
-    unweighed = [name for name in bodies if tree.bodies[name].mass > bodies[name].mass]
+    unweighed = [name for name in bodies if tree.bodies[name].mass != bodies[name].mass]
     unweighed = [name for name in unweighed if name in beyond[0]]
     for joint, links, further in zip(arm, beyond, [*beyond[1:], set()], strict=True):
         own = [bodies[name] for name in links - further]

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from cmax_ros.arm.description.markup import attribute, numbers
+from cmax_ros.arm.description.markup import MAX_NUMBER, attribute, numbers
 from cmax_ros.arm.description.mesh_addresses import MeshFinder
 from cmax_ros.arm.description.tree import Body, Joint, Mimic, Tree, Visual
 from cmax_ros.arm.geometry.meshes import is_empty
@@ -101,6 +101,14 @@ def _number(element: Element | None, key: str, default: float, owner: str) -> fl
     return float(numbers(element, key, str(default), owner)[0])
 
 
+def _rating(element: Element | None, key: str, owner: str) -> float:
+    """Return a limit or a mass, for which exporters write "inf" or the largest float."""
+    with suppress(ValueError):
+        if element is not None and abs(value := float(element.get(key, "0"))) > MAX_NUMBER:
+            return float(np.copysign(MAX_NUMBER, value))
+    return _number(element, key, 0, owner)
+
+
 def _lengths(element: Element | None, key: str, default: str, owner: str, most: float) -> Array:
     values = numbers(element, key, default, owner)
     if (largest := np.abs(values).max()) > most:
@@ -130,8 +138,8 @@ def _joint(name: str, element: Element) -> Joint:
         if np.linalg.norm(axis) < 1e-9:
             raise InputError(f"{owner} has an axis of zero length")
         lower, upper = (-np.inf, np.inf) if kind == "continuous" else _range(element, owner)
-        velocity = _number(element.find("limit"), "velocity", 0, owner)
-        effort = _number(element.find("limit"), "effort", 0, owner)
+        velocity = _rating(element.find("limit"), "velocity", owner)
+        effort = _rating(element.find("limit"), "effort", owner)
         if (tag := element.find("mimic")) is not None:
             leader = attribute(tag, "joint", f"the <mimic> of {owner}")
             multiplier = _number(tag, "multiplier", 1, owner)
@@ -155,8 +163,8 @@ def _range(joint: Element, owner: str) -> tuple[float, float]:
     """Return the limits, narrowed to the safety controller's as in MoveIt."""
     limit = joint.find("limit")
     safety = joint.find("safety_controller")
-    lower, upper = (_number(limit, key, 0, owner) for key in ("lower", "upper"))
-    least, most = (_number(safety, f"soft_{key}_limit", 0, owner) for key in ("lower", "upper"))
+    lower, upper = (_rating(limit, key, owner) for key in ("lower", "upper"))
+    least, most = (_rating(safety, f"soft_{key}_limit", owner) for key in ("lower", "upper"))
     if least == most == 0:  # an exporter's empty form
         return lower, upper
     if limit is None:
@@ -174,7 +182,7 @@ def _body(
 ) -> Body:
     owner = f"link {name}"
     frame = _origin(element.find("inertial"), owner)
-    mass = _number(element.find("inertial/mass"), "value", 0, owner)
+    mass = _rating(element.find("inertial/mass"), "value", owner)
     keys = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
     moments = [_number(element.find("inertial/inertia"), key, 0, owner) for key in keys]
     inertia = frame[:3, :3] @ np.reshape(moments, (3, 3)) @ frame[:3, :3].T

@@ -8,6 +8,7 @@ from itertools import combinations, product
 import numpy as np
 
 from cmax_ros.arm.exact.model import PART, RESOLUTION, RESTING, ExactModel, levers
+from cmax_ros.arm.exact.padding import padded_links
 from cmax_ros.arm.exact.plain_urdf import plain_urdf
 from cmax_ros.arm.geometry.meshes import triangles
 from cmax_ros.arm.geometry.poses import quaternion
@@ -44,6 +45,8 @@ class MoveItModel(ExactModel):
         self._levers = [levers(robot, link.joint, link.shapes) for link in self._links]
         srdf = stored("bodies", "empty.srdf", lambda: b'<robot name="robot"/>')
         self._model = RobotModel(str(plain_urdf(robot, "file://")), str(srdf))
+        padded = padded_links(robot)  # moveit_py cannot set a scene's padding
+        self._padded: MoveItModel | None = None if padded is None else MoveItModel(padded, ())
         self.set_obstacles(obstacles)
 
     def set_obstacles(self, obstacles: Sequence[Shape]) -> None:
@@ -51,9 +54,13 @@ class MoveItModel(ExactModel):
         self._scene = copy.copy(PlanningScene(self._model))
         self._scene.remove_all_collision_objects()
         self._names = self._add(self._scene, obstacles, "obstacle")
+        if self._padded:
+            self._padded.set_obstacles(obstacles)
 
     def close(self) -> None:
         self._scene = None
+        if self._padded:
+            self._padded.close()
 
     def _sweep(
         self,
@@ -75,7 +82,9 @@ class MoveItModel(ExactModel):
         allowed = [*product(fixed, names), *map(tuple, self._robot.disabled)]
         state = copy.copy(scene.current_state)  # a fresh state would not hold the part
         matrix = _matrix(allowed)
+        too_near = self._padded._sweep(edges, None, False, ()) if self._padded else iter(())
         for start, end in edges:
+            padding_hit = next(too_near, None)
             steps = int(np.max(np.array(bounds) @ np.abs(end - start)) / RESOLUTION) + 2
             for q in np.linspace(start, end, steps):
                 state.joint_positions = self._robot.joint_values(q)
@@ -86,7 +95,7 @@ class MoveItModel(ExactModel):
                     yield one, names.get(other, other)
                     break
             else:
-                yield None
+                yield padding_hit
 
     def _add(self, scene: PlanningScene, shapes: Sequence[Shape], prefix: str) -> dict[str, str]:
         """Add `shapes` under ids of their own, since names may repeat; return each id's name."""

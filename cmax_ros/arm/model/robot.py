@@ -37,6 +37,8 @@ class Robot:
     upper: Joints
     velocity: Joints
     acceleration: Joints
+    jerk: Joints  # inf where none is given
+    scaling: tuple[float, float]  # by which `velocity` and `acceleration` are already lowered
     effort: Joints
     tool: str  # a link
     gripper: Gripper | None
@@ -95,6 +97,16 @@ class Robot:
     def visuals(self) -> list[Visual]:
         """The shapes to draw, of every link."""
         return [visual for body in self.tree.bodies.values() for visual in body.visuals]
+
+    def limits_at(self, speed: float) -> tuple[Joints, Joints]:
+        """Return the velocities and accelerations for a share `speed` of the unscaled limits.
+
+        Accelerations go with its square. `scaling` is a ceiling, and does not multiply it.
+        """
+        return (
+            self.velocity * min(speed / self.scaling[0], 1.0),
+            self.acceleration * min(speed**2 / self.scaling[1], 1.0),
+        )
 
     def joint_values(self, q: Joints, gripper_position: float | None = None) -> dict[str, float]:
         """Return the value of every moving joint of the URDF. The fingers are open by default."""

@@ -1,6 +1,5 @@
 """MoveIt's planning scene, from a message, from YAML or from a `.scene` file, as shapes."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,7 +28,6 @@ from cmax_ros.errors import InputError
 from cmax_ros.files import about, parse, require_count, unknown
 
 _SLAB = np.array([20.0, 20.0, 0.002])  # m; stands in for an endless plane
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,25 +105,6 @@ def read_scene(
     padding = {each.link_name: each.padding for each in scene.link_padding if each.padding > 0}
     scale = {each.link_name: each.scale for each in scene.link_scale if each.scale > 1}
     return Scene(tuple(obstacles), tuple(attachments), padding, scale)
-
-
-def scene_shapes(
-    content: Mapping[str, Any], source: Path, frames: Mapping[str, Pose] | None
-) -> tuple[Shape, ...]:
-    """Return the obstacles of `read_scene`, for a robot that is already loaded.
-
-    What the scene would add to that robot is named in a warning.
-    """
-    scene = read_scene(content, source, frames)
-    names = [f"attached object '{each.name}'" for each in scene.attachments]
-    names += [f"the padding of {link}" for link in {**scene.padding, **scene.scale}]
-    if names:
-        _log.warning(
-            "%s holds %s, which the planner takes only from the scenario's `scene` file.",
-            source,
-            ", ".join(names),
-        )
-    return scene.obstacles
 
 
 def _frames(scene: PlanningScene, links: Mapping[str, Pose]) -> dict[str, Pose]:

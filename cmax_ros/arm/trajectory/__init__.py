@@ -24,6 +24,20 @@ class Trajectory:
         """Return the joints at `time`; the ends hold before the start and after the finish."""
         return self.sample(self.positions, time)
 
+    def within_jerk(self, limits: Joints) -> "Trajectory":
+        """Return the same samples, slowed evenly as far as `limits` (rad/s³) require."""
+        periods = np.diff(self.times)[:, None]
+        jerks = np.abs(np.diff(self.accelerations, axis=0)) / periods
+        stretch = float(np.cbrt((jerks / limits).max()))
+        if stretch <= 1:
+            return self
+        return Trajectory(
+            self.times * stretch,
+            self.positions,
+            self.velocities / stretch,
+            self.accelerations / stretch**2,
+        )
+
     def sample(self, rows: Array, time: float) -> Joints:
         """Interpolate `rows`, which has one row per sample, at `time`."""
         after = min(max(int(np.searchsorted(self.times, time)), 1), len(self.times) - 1)

@@ -1,4 +1,4 @@
-"""Time a curve within velocity, acceleration and torque limits, by TOPP-RA."""
+"""Time a curve within velocity, acceleration and torque limits by TOPP-RA, and then jerk."""
 
 from itertools import pairwise
 from typing import Any
@@ -55,13 +55,15 @@ def time_curve(
     parameter = grid[piece] + (rates[piece] + rate) / 2 * elapsed
     velocities = spline(parameter, 1) * rate[:, None]
     velocities[-1] = 0.0
-    trajectory = _limit_jerk(times[1], spline(parameter), velocities)
-    passed = np.interp(curve.stations, grid, arrivals) + (trajectory.duration - times[-1]) / 2
+    smooth = _smoothed(times[1], spline(parameter), velocities)
+    passed = np.interp(curve.stations, grid, arrivals) + (smooth.duration - times[-1]) / 2
+    trajectory = smooth.within_jerk(robot.jerk)
+    passed *= trajectory.duration / smooth.duration
     passed[[0, -1]] = 0.0, trajectory.duration
     return trajectory, passed
 
 
-def _limit_jerk(period: float, positions: Array, velocities: Array) -> Trajectory:
+def _smoothed(period: float, positions: Array, velocities: Array) -> Trajectory:
     """Spread each step of acceleration over a moving average; the path moves about 2 mrad."""
     ends = ((SMOOTHING - 1, SMOOTHING - 1), (0, 0))
     positions, velocities = (
@@ -113,13 +115,13 @@ class _Limits(LinearConstraint):
         inertial = robot.torques(joints, np.zeros_like(joints), tangent, payload) - static
         turning = robot.torques(joints, tangent, bend, payload) - static
         torque = np.maximum(TORQUE_SHARE * limits, np.abs(static) + TORQUE_SLACK * limits)
-        acceleration = self._speed**2 * robot.acceleration
+        velocity, acceleration = robot.limits_at(self._speed)
 
         a = np.hstack([tangent / acceleration, inertial / torque])
         b = np.hstack([bend / acceleration, turning / torque])
         c = np.hstack([np.zeros_like(static), static / torque])
         rows = np.vstack([np.eye(a.shape[1]), -np.eye(a.shape[1])])
-        slowness = np.maximum(np.abs(tangent) / (self._speed * robot.velocity), 1e-3).max(axis=1)
+        slowness = np.maximum(np.abs(tangent) / velocity, 1e-3).max(axis=1)
         squared_rate = np.column_stack([np.zeros(len(grid)), slowness**-2])
         return canlinear_colloc_to_interpolate(
             a, b, c, rows, np.ones(len(rows)), None, squared_rate, grid, identical=True

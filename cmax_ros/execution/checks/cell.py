@@ -3,7 +3,7 @@
 `cmax check` shows them all. `cmax run` and the planner node refuse the first that fails.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -33,13 +33,27 @@ def require_cell(cell: Cell, start: Joints | None, settings: TaskSettings) -> li
         InputError: With the text of the first that fails.
     """
     workspace = Workspace(cell, settings)
-    warnings = []
     with closing(workspace.exact):
-        for check in check_cell(workspace, start):
-            if check.verdict == "failed":
-                raise InputError(check.text)
-            if check.verdict == "warning":
-                warnings.append(check)
+        return _required(check_cell(workspace, start))
+
+
+def require_stations(cell: Cell, names: Sequence[str], settings: TaskSettings) -> None:
+    """Make only the checks of the stations `names`, and raise as `require_cell` does."""
+    workspace = Workspace(cell, settings)
+    stations = Stations(workspace)
+    prior = Belief.prior(cell.robot)
+    with closing(workspace.exact):
+        for name in names:
+            _required(_check_station(workspace, stations, name, prior))
+
+
+def _required(checks: Iterable[Check]) -> list[Check]:
+    warnings = []
+    for check in checks:
+        if check.verdict == "failed":
+            raise InputError(check.text)
+        if check.verdict == "warning":
+            warnings.append(check)
     return warnings
 
 
@@ -57,18 +71,12 @@ def check_cell(workspace: Workspace, start: Joints | None) -> Iterator[Check]:
     stations = Stations(workspace)
     prior = Belief.prior(cell.robot)
     names = "pick", "place"
-    usable = []
+    usable = True
     for name in names:
-        try:
-            stations.check(name)
-        except InputError as error:
-            hints = [each.text for each in caveats if each.subject == "tool"]
-            advice = reach_advice(cell.robot, getattr(cell, name))
-            yield Check(name, "failed", "; ".join(filter(None, [str(error), advice, *hints])))
-        else:
-            usable.append(name)
-            yield from _check_station(workspace, stations, name, prior)
-    if blocked or len(usable) < 2:
+        for check in _check_station(workspace, stations, name, prior):
+            usable &= (check.name, check.verdict) != (name, "failed")
+            yield check
+    if blocked or not usable:
         return
 
     for turned in (False, True):
@@ -91,6 +99,13 @@ def _check_station(
 ) -> Iterator[Check]:
     cell = workspace.cell
     robot = cell.robot
+    try:
+        stations.check(name)
+    except InputError as error:
+        hints = [each.text for each in robot.tree.caveats if each.subject == "tool"]
+        advice = reach_advice(robot, getattr(cell, name))
+        yield Check(name, "failed", "; ".join(filter(None, [str(error), advice, *hints])))
+        return
     found = [
         each
         for turned in (False, True)

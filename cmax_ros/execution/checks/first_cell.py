@@ -1,5 +1,6 @@
 """Lay out a first cell for an arm: a table, two stands and a part that pass every check."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from cmax_ros.execution.checks.cell import require_cell
 from cmax_ros.execution.task.approaches import APPROACH
 from cmax_ros.execution.task.workspace import Workspace
 from cmax_ros.execution.task_settings import TaskSettings
+from cmax_ros.paths import shipped
 
 MOST_CHECKED = 4  # layouts at each height that get the full checks
 _SPREAD = 0.5  # rad about the base, from the middle to each stand
@@ -43,7 +45,7 @@ def first_layout(robot: Robot) -> Layout:
     """Return a layout that `require_cell` accepts.
 
     Raises:
-        InputError: None was found, with the reason that the most promising one failed for.
+        InputError: None was found, with the commonest reason and what to do about it.
     """
     settings = TaskSettings()
     reasons = []
@@ -56,11 +58,20 @@ def first_layout(robot: Robot) -> Layout:
             reasons.append(str(error))
         else:
             return Layout(cell, start)
-    reasons.append(
-        f"its {len(robot.joint_names)} joints cannot point the tool down and lower it "
-        f"{APPROACH} m; if the tool frame is not where it should be, set tool or tool_offset"
+    if reasons:
+        [(reason, _)] = Counter(reasons).most_common(1)
+        advice = "If two of its links may be that close, give --srdf with their disable_collisions"
+    else:
+        reason = (
+            f"its {len(robot.joint_names)} joints cannot point the z axis of {robot.tool} down "
+            f"and lower it {APPROACH} m"
+        )
+        advice = "If the arm or its end was mistaken, give --group or --tool"
+    raise InputError(
+        f"no first cell was found for {robot.name}: {reason}. {advice}. Otherwise copy "
+        f"{shipped('config/examples/ur5.yaml')}, set robot (tool_offset aims the tool), start "
+        "and the poses, and follow what `cmax check` says"
     )
-    raise InputError(f"no first cell was found for {robot.name}: {reasons[0]}")
 
 
 def suction_tool(robot: Robot, link: str) -> dict[str, Any]:

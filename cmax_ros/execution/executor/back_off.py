@@ -101,4 +101,5 @@ class BackOff:
         velocity = self.speed * robot.velocity
         acceleration = max(self.speed**2, SLOWEST) * robot.acceleration
         begin = float(times[nearest.argmin()])
-        return retrace(self.sent, begin, target, start, velocity, acceleration)[0]
+        way, _ = retrace(self.sent, begin, target, start, velocity, acceleration)
+        return way.within_jerk(robot.jerk)

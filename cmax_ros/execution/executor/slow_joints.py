@@ -69,6 +69,7 @@ class SlowJoints:
         acceleration = robot.acceleration * (np.abs(path.accelerations) / robot.acceleration).max()
         start = path.position(phase)
         slowed, phases = retrace(path, phase, path.duration, start, velocity, acceleration + 1e-3)
+        slowed = slowed.within_jerk(robot.jerk)
         mass = 0.0 if motion.load is None else motion.load.mass
         return replace(
             motion,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +14,11 @@ from std_srvs.srv import Trigger
 
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.errors import CmaxError, Failure, InputError, TaskError
-from cmax_ros.execution.checks.cell import require_cell
+from cmax_ros.execution.checks.cell import require_cell, require_stations
 from cmax_ros.execution.memory import Memory, default_path
 from cmax_ros.execution.profile import Profile
 from cmax_ros.execution.report import Report
-from cmax_ros.execution.task import Task
+from cmax_ros.execution.task import Task, rating
 from cmax_ros.ros.base import ERROR, OK, CellNode
 from cmax_ros.ros.heartbeat import Heartbeat
 from cmax_ros.ros.messages import move_target, pick_place_arguments, result_message
@@ -40,6 +41,8 @@ class PlannerNode(CellNode[PlannerParameters]):
         port = self.port("arm")
         discovered = time.monotonic() + DISCOVERY
         cell = self.load(port).cell
+        self._cell = cell
+        self._last_part = cell.part  # the one in the hand, for a goal that only places
         self._robot = cell.robot
         self._progress = ProgressPublisher(self, cell.robot.joint_names)
         self._progress.learned([], [])
@@ -51,6 +54,7 @@ class PlannerNode(CellNode[PlannerParameters]):
         self._running = False
         self._goal: Any = None  # that of the running task, unless it began unasked
         self._last: Report | None = None
+        self._scene: SceneFollower | None = None
         if self.settings.model == "moveit":
             self._scene = SceneFollower(
                 self,
@@ -101,6 +105,10 @@ class PlannerNode(CellNode[PlannerParameters]):
         self._task.close()
         if self._memory is not None:
             self._memory.close()
+
+    @property
+    def _scene_fault(self) -> str | None:
+        return self._scene.fault if self._scene else None
 
     def _check(self, cell: Cell) -> str | None:
         """Return why `cmax check` would refuse the scenario's job. Other goals may still work."""
@@ -158,10 +166,24 @@ class PlannerNode(CellNode[PlannerParameters]):
     def _pick_and_place(self, **goal: Any) -> Report:
         if problem := self.profile.tool_problem(self._robot):
             raise InputError(problem)
-        own = all(goal.get(key) is None for key in ("pick", "place", "part"))
-        if self._cell_fault and own and not (goal.get("pick_only") or goal.get("place_only")):
-            raise InputError(self._cell_fault)
+        self._check_goal(goal)
         return self._task.pick_place(**goal)
+
+    def _check_goal(self, goal: dict[str, Any]) -> None:
+        """Refuse what `cmax check` would, at the stations that the goal visits."""
+        given = {key: goal[key] for key in ("pick", "place", "part") if goal.get(key) is not None}
+        if goal.get("place_only"):
+            cell = replace(self._cell, **{"part": self._last_part, **given})
+            require_stations(cell, ["place"], self.settings)
+        elif given or goal.get("pick_only"):
+            cell = replace(self._cell, **given)
+            rating.check_declared(cell.part, self.settings)  # this has an error code of its own
+            names = ["pick"] if goal.get("pick_only") else ["pick", "place"]
+            require_stations(cell, names, self.settings)
+        elif self._cell_fault:
+            raise InputError(self._cell_fault)
+        if not goal.get("place_only"):
+            self._last_part = given.get("part", self._cell.part)
 
     def _move_to(self, request: MoveTo.Goal) -> Report:
         self._refuse_twin()
@@ -193,6 +215,8 @@ class PlannerNode(CellNode[PlannerParameters]):
         self._running = True
         self._goal = goal
         try:
+            if self._scene_fault:
+                raise InputError(self._scene_fault)
             report = await self.work(job)
         except InputError as error:
             report = self._failure(Failure.INVALID_GOAL, str(error))
@@ -218,7 +242,8 @@ class PlannerNode(CellNode[PlannerParameters]):
 
     def _watch(self) -> None:
         """Repeat a cancel until the task ends, since one that was about to start forgets it."""
-        if self._running and (self.stopping or (self._goal and self._goal.is_cancel_requested)):
+        cancelled = self._goal and self._goal.is_cancel_requested
+        if self._running and (self.stopping or cancelled or self._scene_fault):
             self._task.cancel()
 
     def _forget(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -1,15 +1,13 @@
 """Follow the world of a running move_group."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
 
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.model.robot import Robot
-from cmax_ros.arm.scenario import fixed_frames
-from cmax_ros.arm.scene.planning_scene import scene_shapes
+from cmax_ros.arm.scenario import followed_obstacles
 from cmax_ros.errors import InputError
 
 PERIOD = 0.2  # s between looks for move_group and for changes
@@ -20,6 +18,8 @@ class SceneFollower:
 
     Its topic carries differences, which a late or slow subscriber can miss. So a message only
     prompts a request for the whole world. Without a move_group nothing happens.
+
+    While the scene cannot be honoured, `fault` says why, and the arm must not move.
     """
 
     def __init__(
@@ -33,13 +33,16 @@ class SceneFollower:
         from moveit_msgs.srv import GetPlanningScene
 
         self._node = node
-        self._frames = fixed_frames(robot)
+        self.fault: str | None = None
+        self._robot = robot
         self._on_change = on_change
         self._stale = True
-        self._world = None
+        self._delivered: object = None
+        self._growth: object = None
         self._pending: Any = None
         parts = PlanningSceneComponents
-        wanted = parts.WORLD_OBJECT_GEOMETRY | parts.TRANSFORMS | parts.ROBOT_STATE
+        wanted = parts.WORLD_OBJECT_GEOMETRY | parts.OCTOMAP | parts.TRANSFORMS
+        wanted |= parts.ROBOT_STATE_ATTACHED_OBJECTS | parts.LINK_PADDING_AND_SCALING
         self._request = GetPlanningScene.Request(
             components=PlanningSceneComponents(components=wanted)
         )
@@ -51,8 +54,14 @@ class SceneFollower:
         node.create_timer(PERIOD, self._poll)
 
     def _notice(self, scene: Any) -> None:
-        if not scene.is_diff or scene.world.collision_objects:  # not just the arm moving
+        """Ask anew unless the arm has only moved. Every message repeats the padding."""
+        state = scene.robot_state
+        growth = scene.link_padding, scene.link_scale
+        added = scene.world.collision_objects or scene.world.octomap.octomap.id
+        whole = not (scene.is_diff and state.is_diff)  # as when an object is detached
+        if whole or added or state.attached_collision_objects or growth != self._growth:
             self._stale = True
+        self._growth = growth
 
     def _poll(self) -> None:
         if not self._client.service_is_ready():
@@ -67,15 +76,19 @@ class SceneFollower:
             self._deliver(scene)
 
     def _deliver(self, scene: Any) -> None:
-        if scene.world == self._world:
+        attached = scene.robot_state.attached_collision_objects
+        content = scene.world, attached, scene.link_padding, scene.link_scale
+        if content == self._delivered:
             return
-        self._world = scene.world
+        self._delivered = content
         try:
-            shapes = scene_shapes(_plain(scene), Path("move_group's scene"), self._frames)
+            shapes = followed_obstacles(_plain(scene), self._robot)
         except InputError as error:
-            self._node.get_logger().error(f"The obstacles are left as they were: {error}")
+            self.fault = str(error)
+            self._node.get_logger().error(f"Goals are cancelled and refused: {error}")
         else:
             self._on_change(shapes)
+            self.fault = None
 
 
 def _plain(value: Any) -> Any:

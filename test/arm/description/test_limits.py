@@ -44,8 +44,36 @@ def test_f2_all_that_narrows_moveit_in_a_limits_file_narrows_us(limited):
     np.testing.assert_allclose([*robot.lower[:2], robot.upper[0]], [-1, -1.5, np.pi / 2])
     assert (robot.velocity[2], robot.acceleration[2], robot.acceleration[3]) == (1, 1, 0.25)
     assert (robot.gripper.max_width, robot.gripper.velocity) == pytest.approx((0.06, 0.01))
-    assert "max_jerk is not applied to j4" in caveats(robot)["jerk"]
+    assert robot.jerk[2:4].tolist() == [np.inf, 9]
+    assert "keeps to 0.5 of its speed limits" in caveats(robot)["scaling"]
     assert limited(text, velocity_scaling=1).velocity[2] == 2
+
+
+@pytest.mark.parametrize(("speed", "shares"), [(0.1, (0.1, 0.01)), (0.5, (0.2, 0.1))])
+def test_scaling_factors_are_a_ceiling_on_speed(limited, speed, shares):
+    factors = "default_velocity_scaling_factor: 0.2, default_acceleration_scaling_factor: 0.1"
+    nodes = (
+        f"a: {{ros__parameters: {{{factors}}}}}\nb: {{ros__parameters: {{joint_limits: {{{J1}}}}}}}"
+    )
+    velocity, acceleration = limited(nodes).limits_at(speed)
+    assert (velocity[1] / 2, acceleration[1] / 4) == pytest.approx(shares)
+
+
+def test_padding_beside_the_limits_is_refused_by_name(limited):
+    text = "/**:\n  ros__parameters:\n    robot_description_planning:\n"
+    text += f"      joint_limits: {{{J1}}}\n      default_robot_padding: "
+    assert limited(text + "0.0").velocity[0] == 0.5
+    with pytest.raises(InputError, match="default_robot_padding is not applied"):
+        limited(text + "0.02")
+
+
+@pytest.mark.parametrize("endless", ["inf", "1.7976931348623157e+308", "3.4028235e+38"])
+def test_f3_an_exporters_infinity_is_a_placeholder(limited, endless):
+    urdf = re.sub('(effort|velocity)="[^"]*"', rf'\1="{endless}"', URDF)
+    urdf = urdf.replace('lower="-3.1" upper="3.1"', f'lower="-{endless}" upper="{endless}"')
+    robot = limited("joint_limits: {j1: {max_velocity: .inf, max_effort: .nan}}", urdf)
+    assert not robot.rated.any() and (robot.velocity == 1).all()
+    assert robot.upper[5] == 2 * np.pi and robot.gripper
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,13 @@ def mesh_of(folder, address, urdf=URDF):
     return read_description(RobotFiles(urdf="arm.urdf"), folder).tree.bodies["l2"].shapes[0].mesh
 
 
+def test_f1_a_folder_that_only_has_the_name_comes_last(tmp_path):
+    write_box(old := package(tmp_path / "meshes_pkg", "legacy_meshes") / "upper.stl")
+    assert mesh_of(tmp_path, "package://meshes_pkg/upper.stl") == old
+    write_box(new := package(tmp_path / "Meshes-main", "meshes_pkg") / "upper.stl")
+    assert mesh_of(tmp_path, "package://meshes_pkg/upper.stl") == new
+
+
 @pytest.mark.parametrize(
     "address",
     [

@@ -5,14 +5,18 @@ from dataclasses import replace
 from itertools import combinations, product
 
 import arm_samples as samples
+import box_arm
 import numpy as np
 import pytest
 from arm_samples import READY
 
 from cmax_ros.arm.exact import MODELS, make_model
+from cmax_ros.arm.exact.padding import padded_links
 from cmax_ros.arm.geometry.meshes import hulls
 from cmax_ros.arm.geometry.poses import from_rpy
 from cmax_ros.arm.geometry.shapes import Part, Shape
+from cmax_ros.arm.loader import equip
+from cmax_ros.arm.scene.planning_scene import Scene
 from cmax_ros.errors import InputError
 
 PART = Part((0.2, 0.06, 0.06), 0.1)
@@ -195,3 +199,15 @@ def test_edges_agree_with_dense_sampling(build, name):
 def test_asking_for_a_missing_back_end_gives_the_install_command():
     with pytest.raises(InputError, match=r"apt install ros-\$ROS_DISTRO-moveit-py"):
         make_model("moveit", samples.robot("panda"), ())
+
+
+@pytest.mark.parametrize(("gap", "text"), [(0.04, "l2 collides with wall"), (0.06, None)])
+def test_padding_counts_against_the_scene_alone(build, gap, text):
+    bare = box_arm.load()
+    robot = equip(bare, Scene(padding={"l2": 0.05}))
+    wall = box("wall", (0.02, 0.1, 0.1), (0.035 + gap + 0.01, 0, 0.45))
+    for each in (robot, padded_links(robot)):
+        collision = build([wall], each).collision(np.zeros(6))
+        assert (collision and collision.text) == text
+    assert build((), robot).collision(np.zeros(6), extra=[wall]) is None
+    assert padded_links(bare) is None

@@ -8,10 +8,11 @@ import trimesh
 
 from cmax_ros.arm.exact import make_model
 from cmax_ros.arm.geometry.meshes import triangles
-from cmax_ros.arm.scenario import load_scenario
+from cmax_ros.arm.loader import equip
+from cmax_ros.arm.scenario import followed_obstacles, load_scenario
 from cmax_ros.arm.scene import octomap
 from cmax_ros.arm.scene.obstacles import load_scene, parse_obstacles
-from cmax_ros.arm.scene.planning_scene import read_scene, scene_shapes
+from cmax_ros.arm.scene.planning_scene import read_scene
 from cmax_ros.errors import InputError
 from cmax_ros.files import TooLargeError
 
@@ -131,10 +132,17 @@ def test_m4_an_attached_camera_goes_with_its_link(tmp_path):
         load_scenario(path)
 
 
-def test_a_followed_scene_names_what_only_a_file_can_add(caplog):
-    content = {"world": {}, "link_padding": [{"link_name": "hand", "padding": 0.02}]}
-    assert scene_shapes(content, Path("move_group's scene"), {}) == ()
-    assert "the padding of hand" in caplog.text
+def test_a_followed_scene_is_refused_for_what_the_robot_lacks():
+    camera = {"id": "camera", "primitives": [{"type": "sphere", "dimensions": [0.02]}]}
+    content = {
+        "world": {},
+        "robot_state": {"attached_collision_objects": [{"link_name": "l6", "object": camera}]},
+        "link_padding": [{"link_name": "l2", "padding": 0.02}, {"link_name": "l3", "padding": 0}],
+    }
+    robot = box_arm.load()
+    with pytest.raises(InputError, match="attached object 'camera', the padding of l2, which"):
+        followed_obstacles(content, robot)
+    assert followed_obstacles(content, equip(robot, read_scene(content, Path(), None))) == ()
 
 
 def octree(cells, binary, corner=(-(2**15),) * 3, side=2**16):

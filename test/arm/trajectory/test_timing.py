@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from arm_samples import READY, robot
@@ -61,3 +63,17 @@ def test_blends_save_travel_and_time_and_shrink_where_they_are_refused():
 def test_a_path_may_turn_straight_back():
     trajectory, _ = timed(np.array([READY, READY + 0.3, READY]))
     assert np.isfinite(trajectory.positions).all() and 0.3 < trajectory.duration < 3
+
+
+@pytest.mark.parametrize("limit", [5.0, 50.0, 7500.0])
+def test_a_jerk_limit_slows_the_same_path_only_as_far_as_it_must(limit):
+    panda = replace(robot("panda"), jerk=np.full(7, limit))
+    path = wander(1, 2)
+    free, free_passed = timed(path)
+    curve = blend(path, lambda *_: True)
+    slowed, passed = time_curve(panda, curve, 1.0, TorqueBound(0.0, panda.effort))
+    assert np.array_equal(slowed.positions, free.positions)
+    assert np.allclose(passed / slowed.duration, free_passed / free.duration)
+    accelerations = np.gradient(slowed.velocities, slowed.times, axis=0)
+    peak = np.abs(np.diff(accelerations, axis=0)).max() / slowed.times[1]
+    assert slowed.duration == free.duration if limit > 1000 else peak == pytest.approx(limit)
