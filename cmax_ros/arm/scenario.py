@@ -177,7 +177,8 @@ def _check_units(file: _File, description: Description) -> None:
     joints = description.tree.path(description.tip)
     span = sum(float(np.linalg.norm(joint.origin[:3, 3])) for joint in joints)
     span += sum(max(-j.lower, j.upper) for j in joints if j.kind == "prismatic")
-    _check_lengths(file, 2 * span + 1.0, f", and the arm is {span:.1f} m long")
+    offset = description.files.tool_offset
+    _check_lengths(file, 2 * span + 1.0, f", and the arm is {span:.1f} m long", offset)
     for joint, value in zip(description.arm, file.start, strict=False):
         if joint.kind == "revolute" and abs(value) > max(-joint.lower, joint.upper, 7.0):
             raise InputError(
@@ -186,11 +187,14 @@ def _check_units(file: _File, description: Description) -> None:
             )
 
 
-def _check_lengths(file: _File, limit: float, context: str) -> None:
+def _check_lengths(
+    file: _File, limit: float, context: str, offset: Placement | None = None
+) -> None:
     lengths = {
         "object.size": file.object.size,
         "pick.position": file.pick.position,
         "place.position": file.place.position,
+        "robot.tool_offset.position": offset.pose[:3, 3] if offset else [0.0],
     }
     for key, values in lengths.items():
         if (largest := max(map(abs, values))) > limit:

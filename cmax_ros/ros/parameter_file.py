@@ -36,7 +36,8 @@ def read_parameter_file(path: Path, namespace: str) -> dict[str, dict[str, Any]]
 def _sections(tree: Any, steps: list[str], path: Path) -> Iterator[tuple[list[str], dict]]:
     """Yield each section's name, split at the slashes, with its parameters."""
     if not isinstance(tree, Mapping):
-        raise InputError(f"{path}: {'/'.join(steps)} must be a section with {PARAMETERS}")
+        name = "/".join(steps)
+        raise InputError(f"{path}: {name} must be a section with {PARAMETERS}; got {tree!r:.60}")
     for key, value in tree.items():
         if key == PARAMETERS and steps and isinstance(value, Mapping):
             yield steps, {str(name): each for name, each in value.items()}

@@ -1,3 +1,4 @@
+import box_arm
 import numpy as np
 import pytest
 
@@ -40,6 +41,11 @@ def test_a_scene_file_adds_to_the_obstacles(tmp_path):
         (", 0.785]", "]", "start: 7 joint values are needed"),
         ("-2.0,", "0.3,", "start: panda_joint4 is 0.3, beyond its limits"),
         ("-2.0,", "-115,", "start: panda_joint4 is -115, .* radians"),
+        (
+            "robot: panda",
+            f"robot: {{urdf: {box_arm.__file__[:-2]}urdf, tool_offset: {{position: [0, 0, 25]}}}}",
+            "tool_offset.position holds 25, .* metres",
+        ),
         ("0.28, 0.37, 0.09", "28, 37, 9", "pick.position holds 37, .* metres"),
         ("mass: 0.1", "mass: .nan", "object.mass should be a finite number"),
         ("0.2, 0.06, 0.06", "0.2, 0.06", "object.size takes at least 3 values, not 2"),

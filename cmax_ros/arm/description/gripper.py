@@ -145,7 +145,8 @@ def _measure(draft: Gripper, clouds: list[dict[str, Array]]) -> tuple[Gripper, P
     if len(travel) < 2:
         return None
     lead = max(travel.values(), key=np.linalg.norm)
-    across = _snap(lead - min(travel.values(), key=lambda way: way @ lead))
+    # Hinged tips also draw back as they open, so only their relative travel lies across the hand.
+    across = _snap(max((lead - way for way in travel.values()), key=np.linalg.norm))
     centre = np.mean([middle[link].mean(axis=0) for link in travel], axis=0)
     along = _snap(centre - (centre @ across) * across)
     along = _snap(along - (along @ across) * across)

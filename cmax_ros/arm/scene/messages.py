@@ -1,9 +1,10 @@
 """The parts of moveit_msgs/PlanningScene that we read, as plain dicts and lists hold them."""
 
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from cmax_ros.arm.geometry.poses import from_quaternion
 from cmax_ros.arm.scene.octomap import MAX_OCTOMAP_BYTES
@@ -71,6 +72,14 @@ class _Partial(Strict):
     """A message whose other fields add no solid and move none."""
 
     model_config = ConfigDict(extra="ignore")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_right(cls, data: Any) -> Any:
+        for key in data.keys() - cls.model_fields.keys() if isinstance(data, dict) else ():
+            for meant in get_close_matches(str(key), cls.model_fields, 1, 0.88):
+                raise ValueError(f"unknown key '{key}'; write {meant}")
+        return data
 
 
 class PoseMessage(Strict):

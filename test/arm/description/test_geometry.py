@@ -39,6 +39,22 @@ def test_f6_an_l_shaped_finger_keeps_its_corner_free(tmp_path):
     assert robot.gripper.max_width == pytest.approx(0.08)
 
 
+def test_f6_fingers_that_swing_wide_are_gripped_across_the_hand():
+    def hinge(name, sign, centre, length):
+        mimic = "" if name == "left" else '<mimic joint="left"/>'
+        return f"""<link name="{name}"><collision><origin xyz="0 0 {centre}"/><geometry>
+            <box size="0.02 0.01 {length}"/></geometry></collision></link>
+            <joint name="{name}" type="revolute"><parent link="l6"/><child link="{name}"/>
+            <origin xyz="0 {0.005 * sign} 0.05"/><axis xyz="{-sign} 0 0"/>
+            <limit lower="0" upper="1.4"/>{mimic}</joint>"""
+
+    hand = hinge("left", 1, 0.03, 0.06) + hinge("right", -1, 0.03, 0.06)
+    gears = hinge("gear1", 1, -0.005, 0.004) + hinge("gear2", -1, -0.005, 0.004)
+    robot = load(extended(hand + gears, BARE))
+    np.testing.assert_allclose(np.abs(robot.tool_pose(ZERO)[:3, :3]), np.eye(3), atol=1e-6)
+    assert set(robot.gripper.pads) == {"left", "right"}
+
+
 def test_f6_a_base_that_is_a_whole_booth_does_not_swallow_the_arm(tmp_path):
     wall = [[-0.5, -1, 0], [-0.45, 1, 2]]
     booth = boxes(tmp_path / "booth.stl", wall, [[-0.5, -1, -0.1], [1, 1, -0.05]])

@@ -132,6 +132,11 @@ def test_m4_an_attached_camera_goes_with_its_link(tmp_path):
         load_scenario(path)
 
 
+def test_a_misspelt_key_is_not_taken_for_one_that_we_do_not_read():
+    with pytest.raises(InputError, match="unknown key 'link_paddings'; write link_padding"):
+        read_scene({"world": {}, "robot_model_name": "arm", "link_paddings": []}, Path(), None)
+
+
 def test_a_followed_scene_is_refused_for_what_the_robot_lacks():
     camera = {"id": "camera", "primitives": [{"type": "sphere", "dimensions": [0.02]}]}
     content = {
