@@ -247,6 +247,6 @@ def test_mpc_on_the_true_model_is_near_the_optimum():
 
 
 def test_ilc_cuts_the_error_of_a_heavy_carry_fivefold():
-    errors = carry_errors("accurate_2", 6, 0)
+    errors = carry_errors("soft", 6, 1)
     assert errors[0] > 5  # mrad
     assert errors[-1] < errors[0] / 5

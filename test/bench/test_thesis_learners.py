@@ -175,6 +175,13 @@ def test_the_pushing_simulator_follows_pybullet(boxes):
     assert misled == bool(boxes)
 
 
+def test_the_true_model_is_the_truth():
+    world = Push(6, BOXES)
+    plan = Rtaa(world, pushing.DEEP).decide(world.start)
+    assert plan.reaches_goal
+    assert pushing.push("inaccurate", "true-model, full search", 20, 100, 6) <= len(plan.actions)
+
+
 def test_a_push_with_networks_repeats_from_its_seed():
     first, second = (pushing.push("accurate", "cmax", 20, 100, seed=1) for _ in range(2))
     assert first == second is not None

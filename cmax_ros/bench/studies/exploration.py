@@ -1,6 +1,7 @@
 """Exploring a policy's parameters against exploring its actions, over dimension and horizon."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +11,13 @@ from cmax_ros.bench.studies.lqr import lqr_gap
 from cmax_ros.bench.studies.regression import CHECKPOINTS, Tuning, regression_losses
 
 SAMPLES = 200_000  # predictions, in regression
+SEEDS = {10: 30, 100: 10, 1000: 10}  # by dimension; small problems vary the most
 EPISODES = 4000  # in LQR
-PUBLISHED_SETTINGS = {
-    ("ars", 10): Tuning(0.03, 0.03),
-    ("ars", 100): Tuning(0.03, 0.02),
-    ("ars", 1000): Tuning(0.03, 0.03),
-    ("reinforce", 10): Tuning(0.08, 0.5),
-    ("reinforce", 100): Tuning(0.03, 0.5),
-    ("reinforce", 1000): Tuning(0.01, 0.5),
+PLOTTED = {  # the settings behind the authors' plots, by their code's history and the plots' points
+    ("ars", 10): Tuning(0.03, 0.02),
+    ("ars", 100): Tuning(0.03, 0.03, directions=50, kept=20),
+    ("ars", 1000): Tuning(0.03, 0.03, directions=200),
+    **{("reinforce", size): Tuning(0.01, 0.5) for size in (10, 100, 1000)},
 }
 PUBLISHED = {  # every 25,000 samples, from the vector plots in github.com/LAIRLAB/ARS-experiments
     ("ars", 10): (9.48, 4.9, 1.42, 0.21, 0.01, 0.01, 0.01, 0.01),
@@ -28,31 +28,36 @@ PUBLISHED = {  # every 25,000 samples, from the vector plots in github.com/LAIRL
     ("reinforce", 1000): (18.47, 12.65, 7.17, 3.78, 2.0, 1.16, 0.78, 0.61),
 }
 REGRESSION_GRID = {
-    "ars": [Tuning(*each) for each in itertools.product((0.01, 0.03, 0.1, 0.3), (0.01, 0.1))],
+    "ars": [
+        Tuning(step, spread, directions)
+        for step, spread, directions in itertools.product(
+            (0.01, 0.03, 0.1, 0.3, 1.0), (0.01, 0.1), (20, 200)
+        )
+    ],
     "reinforce": [
-        Tuning(*each, baseline=True)
-        for each in itertools.product((0.003, 0.01, 0.03, 0.1), (0.15, 0.5))
+        Tuning(step, spread, baseline=True)
+        for step, spread in itertools.product((0.003, 0.01, 0.03, 0.1, 0.3), (0.05, 0.15, 0.5, 1.5))
     ],
 }
-LQR_STEPS = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
+LQR_STEPS = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 LQR_GRID = {
-    "ars": list(itertools.product(LQR_STEPS, (0.001, 0.003, 0.01, 0.03))),
-    "exact": list(itertools.product(LQR_STEPS, (0.3, 1.0, 3.0, 10.0))),
+    "ars": list(itertools.product(LQR_STEPS, (0.003, 0.01, 0.03, 0.1, 1.0))),
+    "exact": list(itertools.product(LQR_STEPS, (1.0, 3.0, 10.0, 30.0, 100.0))),
+    "exact, small kicks": list(itertools.product(LQR_STEPS, (1.0,))),
 }
 
 
 def regression(bench: Bench) -> Results:
-    """Run each agent with the paper's settings, and with the best of REGRESSION_GRID."""
+    """Run each agent as it was plotted, and with the best of REGRESSION_GRID."""
     dimensions = (10,) if bench.quick else (10, 100, 1000)
     samples = SAMPLES // 20 if bench.quick else SAMPLES
     cases = [(agent, size, samples) for size in dimensions for agent in REGRESSION_GRID]
     tuned = bench.tune(_final_loss, {case: REGRESSION_GRID[case[0]] for case in cases}, seeds=2)
-    published = {case: PUBLISHED_SETTINGS[case[:2]] for case in cases}
-    runs = bench.sweep(
-        regression_losses,
-        [(*case, settings[case]) for case in cases for settings in (published, tuned)],
-        bench.seeds(10),
-    )
+    published = {case: PLOTTED[case[:2]] for case in cases}
+    runs: dict[tuple[Any, ...], list[list[float]]] = {}
+    for size in dimensions:
+        chosen = [(*c, each[c]) for c in cases if c[1] == size for each in (published, tuned)]
+        runs |= bench.sweep(regression_losses, chosen, bench.seeds(SEEDS[size]))
     rows = []
     panels = []
     verdicts = []
@@ -80,13 +85,13 @@ def regression(bench: Bench) -> Results:
             verdicts.append(lower(claim, losses[winner][:, -1], losses[loser][:, -1], not suffix))
         rows += [row for row in curves if row.x == samples]
         panels.append(Panel(f"regression, dimension {size}", curves, "samples", log_y=True))
-    chosen = {f"{agent}, dimension {size}": each for (agent, size, _), each in tuned.items()}
-    return judged(Results(rows, panels, extra={"tuned": chosen}), verdicts)
+    best = {f"{agent}, dimension {size}": each for (agent, size, _), each in tuned.items()}
+    return judged(Results(rows, panels, extra={"tuned": best}), verdicts)
 
 
 def control(bench: Bench) -> Results:
     """Run each agent on the linear system at each horizon, with the best of LQR_GRID."""
-    horizons = (1, 10) if bench.quick else (1, 10, 100, 300)
+    horizons = (5,) if bench.quick else (1, 30, 300, 1000)
     episodes = EPISODES // 10 if bench.quick else EPISODES
     candidates = {(a, horizon, episodes): LQR_GRID[a] for horizon in horizons for a in LQR_GRID}
     tuned = bench.tune(lqr_gap, candidates, seeds=2)
@@ -100,6 +105,9 @@ def control(bench: Bench) -> Results:
         lower(f"{winner} beats {loser} at horizon {h}", gaps[winner, h], gaps[loser, h])
         for winner, loser, h in (("exact", "ars", horizons[0]), ("ars", "exact", horizons[-1]))
     ]
+    longest = [gaps[agent, horizons[-1]] for agent in ("ars", "exact, small kicks")]
+    claim = f"ars beats exact with small kicks at horizon {horizons[-1]}"
+    verdicts.append(lower(claim, longest[0], longest[1], published=False))
     panel = Panel("lqr", rows, "horizon", log_x=True, log_y=True)
     chosen = {f"{agent}, horizon {horizon}": each for (agent, horizon, _), each in tuned.items()}
     return judged(Results(rows, [panel], extra={"tuned": chosen}), verdicts)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
-from cmax_ros.bench.harness.verdicts import Verdict, judged
+from cmax_ros.bench.harness.verdicts import Verdict, judged, lower
 from cmax_ros.bench.studies import ilqr
-from cmax_ros.bench.studies.arm_carry import carry_errors
+from cmax_ros.bench.studies.arm_carry import SPEEDS, carry_errors
 from cmax_ros.bench.studies.linear_system import linear_gaps
 from cmax_ros.bench.studies.systems import Pendulum, Quadrotor, System
 
@@ -18,7 +18,6 @@ FROM_REST = (0.0,)  # the thesis's one first guess
 RESTARTS = (0.0, -6.0, 6.0)  # Nm: constant torques for the pendulum's first guesses
 REGRET_WIND = 1.0
 REGRET_ROLLOUTS = (1, 2, 5, 10, 20, 50, 100)
-CELLS = ("accurate_1", "accurate_2", "accurate_3")
 
 Gaps = tuple[float, float]  # naive, ILC
 
@@ -63,20 +62,25 @@ def regret(wind: float) -> list[Row]:
     ]
 
 
-def arm(bench: Bench) -> Panel:
-    """Follow the tracking error of a heavy carry over the cycles."""
-    cells, cycles = (CELLS[1:2], 3) if bench.quick else (CELLS, 10)
-    runs = bench.trials(carry_errors, [(cell, cycles, bench.seed) for cell in cells])
-    rows = [
-        summarise(f"arm, cycle {cycle}", f"ilc in {cell}", [error], unit="mrad", x=cycle)
-        for cell, errors in zip(cells, runs, strict=True)
-        for cycle, error in enumerate(errors, start=1)
-    ]
-    return Panel("tracking error of a compliant arm", rows, "cycle", log_y=True)
+def arms(bench: Bench) -> Results:
+    """Follow the tracking error of a heavy carry over the cycles, on each simulated arm."""
+    cycles = 2 if bench.quick else 8
+    cases = [(arm, cycles) for arm in SPEEDS]
+    rows = []
+    verdicts = []
+    for (arm, _), runs in bench.sweep(carry_errors, cases, bench.seeds(6, quick=1)).items():
+        errors = np.array(runs, dtype=float).T
+        rows += [
+            summarise(f"arm, cycle {cycle}", f"ilc, {arm} arm", each, unit="mrad", x=cycle)
+            for cycle, each in enumerate(errors, start=1)
+        ]
+        claim = f"the {arm} arm tracks better in cycle {cycles} than in the first"
+        verdicts.append(lower(claim, errors[-1], errors[0], published=False))
+    return judged(Results(rows, [Panel("tracking error", rows, "cycle", log_y=True)]), verdicts)
 
 
 def run(bench: Bench) -> Results:
-    """Sweep each system's model error, then the regret, then the arm."""
+    """Sweep each system's model error, then the regret, then the arms."""
     errors = [0.01, 0.1, 1.0]
     mass_errors = [0.1]
     winds = [1.0]
@@ -105,8 +109,8 @@ def run(bench: Bench) -> Results:
         verdicts.append(_ilc_leads(name, symbol, settings, found, published=not options))
     (rows,) = bench.trials(regret, [(REGRET_WIND,)])
     panels.append(Panel(f"quadrotor at η={REGRET_WIND:g}", rows, "real rollouts"))
-    panels.append(arm(bench))
-    return judged(Results([row for panel in panels for row in panel.rows], panels), verdicts)
+    systems = Results([row for panel in panels for row in panel.rows], panels)
+    return judged(systems, verdicts).joined(arms(bench))
 
 
 def _ilc_leads(

@@ -12,17 +12,18 @@ from cmax_ros.bench.studies.policy_search import descend, random_search
 POOL = 4096  # samples are drawn from this many inputs
 LABEL_NOISE = 0.001
 START = 5.0  # the first weights are this many times as large as the true ones
-ARS_DIRECTIONS = {10: 10, 100: 10, 1000: 200}  # by dimension; each is tried on one input
 REINFORCE_BATCH = 512
 CHECKPOINTS = 8
 
 
 class Tuning(NamedTuple):
-    """An agent's step size and exploration noise, and whether REINFORCE subtracts a baseline."""
+    """An agent's settings."""
 
     step: float
-    spread: float
-    baseline: bool = False
+    spread: float  # the deviation of the exploration noise
+    directions: int = 10  # that ARS tries, each on one input
+    kept: int | None = None  # the best of those that it uses; None is all
+    baseline: bool = False  # REINFORCE subtracts the mean cost
 
 
 @functools.lru_cache(maxsize=3)
@@ -65,8 +66,10 @@ def regression_losses(
 
     if agent == "ars":
         inputs = inputs / np.r_[inputs[:POOL, :-1].std(axis=0), 1.0]  # ARS scales its inputs
-        gradient = random_search(paired_costs, ARS_DIRECTIONS[dimension], settings.spread, rng)
-        batch = 2 * ARS_DIRECTIONS[dimension]
+        gradient = random_search(
+            paired_costs, settings.directions, settings.spread, rng, settings.kept
+        )
+        batch = 2 * settings.directions
     else:
         gradient = reinforce
         batch = REINFORCE_BATCH

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,6 +21,7 @@ from cmax_ros.bench.thesis.residuals import (
 from cmax_ros.planning.agents import AdaptiveCmaxPP, Agent, Cmax, CmaxPP, NoRouteError, Rtaa
 from cmax_ros.planning.incorrect import Spheres
 from cmax_ros.planning.model import Action, Model, State
+from cmax_ros.planning.search import CAUTIOUS, OPTIMISTIC
 
 AGENT_TYPES: dict[str, type[Agent]] = {
     "rtaa": Rtaa,
@@ -67,22 +68,17 @@ class Hyperparameters:
 class Rehearsing:
     """An agent that, after a surprise, searches ahead and from earlier states, and then trains.
 
-    `networks` are all that it has, and `values` is the one among them that estimates V.
+    `values` holds the network of each branch that it searches. As in the thesis, each trains apart.
     """
 
     def __init__(
-        self,
-        agent: Agent,
-        values: NetworkValues,
-        networks: Sequence[NetworkValues | NetworkQ],
-        parameters: Hyperparameters,
+        self, agent: Agent, values: Mapping[int, NetworkValues], parameters: Hyperparameters
     ) -> None:
         self.agent = agent
         self.values = values
-        self.networks = networks
         self.parameters = parameters
         self.finish_repetition = agent.finish_repetition
-        self._visited: Replay[State] = Replay(seed=0)
+        self._visited: dict[int, Replay[State]] = {branch: Replay(seed=0) for branch in values}
         self._observed: dict[tuple[State, int], State] = {}
 
     def act(self, state: State) -> Action:
@@ -95,28 +91,36 @@ class Rehearsing:
     def observe(self, state: State, action: Action, observed: State) -> None:
         """Learn from a transition."""
         incorrect = self.agent.observe(state, action, observed)
-        self._visited.items.append(state)
         self._observed[state, action] = observed
-        if not (incorrect or any(network.surprised for network in self.networks)):
-            return
-        for earlier in dict.fromkeys([state, *self._visited.sample(self.parameters.replays)]):
-            self.agent.decide(earlier)
+        for branch, values in self.values.items():
+            self._visited[branch].items.append(state)
+            q = self.agent.q if branch == OPTIMISTIC else None
+            if not (incorrect or values.surprised or (isinstance(q, NetworkQ) and q.surprised)):
+                continue
+            self._search(branch, state, observed)
+            if isinstance(q, NetworkQ):  # its targets move whenever V does
+                q.train(self.parameters.updates, self._q_targets)
+                q.surprised = False
+            if values.surprised:
+                values.train(self.parameters.updates)
+                values.surprised = False
+
+    def _search(self, branch: int, state: State, observed: State) -> None:
+        search = functools.partial(
+            self.agent.graph.plan, branch=branch, expansions=self.agent.expansions
+        )
+        for each in dict.fromkeys([state, *self._visited[branch].sample(self.parameters.replays)]):
+            search(each)
         for _ in range(self.parameters.rollout):
-            decision = self.agent.decide(observed)
-            if decision is None or decision.reaches_goal:
+            plan = search(observed)
+            if plan is None or plan.reaches_goal:
                 break
-            observed = decision.states[-1]
-        for network in self.networks:
-            if isinstance(network, NetworkQ):  # its targets move whenever V does
-                network.train(self.parameters.updates, self._q_targets)
-            elif network.surprised:
-                network.train(self.parameters.updates)
-            network.surprised = False
+            observed = plan.states[-1]
 
     def _q_targets(self, pairs: list[tuple[State, int]]) -> Array:
         model = self.agent.model
         after = [self._observed[pair] for pair in pairs]
-        values = self.values.estimate(after) * [not model.is_goal(state) for state in after]
+        values = self.values[OPTIMISTIC].estimate(after) * [not model.is_goal(s) for s in after]
         return values + [model.cost(*pair) for pair in pairs]
 
 
@@ -168,7 +172,6 @@ class LearnerFactory:
         self.seed = seed
         self._inputs = task.features(np.array([task.start])).shape[1]
         self._actions = len(list(task.actions(task.start)))
-        self._networks: list[NetworkValues | NetworkQ] = []
 
     def learner(self, name: str) -> OnlineAgent:
         """Return cmax, cmaxpp, acmaxpp, qlearning, knn, nn, or rtaa, which learns only values."""
@@ -182,31 +185,27 @@ class LearnerFactory:
     def rehearsing(self, kind: type[Agent], model: Model, **options: Any) -> Rehearsing:
         """Return an agent of `kind` with the networks that it needs."""
         parameters = self.parameters
+        values = {kind.branch: self._values()}
         if issubclass(kind, AdaptiveCmaxPP):
-            options["cautious_values"] = self._values()
+            options["cautious_values"] = values[CAUTIOUS] = self._values()
         if issubclass(kind, CmaxPP | AdaptiveCmaxPP):
             options["q"] = self._q()
         if not kind.trusts_model:
             options["incorrect"] = Spheres(parameters.delta, parameters.xi, norm=parameters.norm)
-        values = self._values()
         agent = kind(
             model,
             parameters.expansions,
             incorrect_cost=parameters.penalty,
-            values=values,
+            values=values[kind.branch],
             **options,
         )
-        return Rehearsing(agent, values, self._networks, parameters)
+        return Rehearsing(agent, values, parameters)
 
     def _values(self) -> NetworkValues:
         task = self.task
         parameters = self.parameters
         network = Network(self._inputs, 1, self.seed, rate=parameters.rate)
-        values = NetworkValues(
-            task.heuristic, task.features, network, parameters.ceiling, self.seed
-        )
-        self._networks.append(values)
-        return values
+        return NetworkValues(task.heuristic, task.features, network, parameters.ceiling, self.seed)
 
     def _q(self) -> NetworkQ:
         task = self.task
@@ -221,9 +220,7 @@ class LearnerFactory:
             return task.cost(state, action) + rest
 
         network = Network(self._inputs, self._actions, self.seed, rate=parameters.rate)
-        q = NetworkQ(lookahead, task.features, network, parameters.ceiling, self.seed)
-        self._networks.append(q)
-        return q
+        return NetworkQ(lookahead, task.features, network, parameters.ceiling, self.seed)
 
     def _residual(self, name: str) -> Residual:
         parameters = self.parameters

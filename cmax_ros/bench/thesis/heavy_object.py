@@ -1,10 +1,11 @@
 """`cmax bench heavy-object`: carry, again and again, a part that overloads the arm."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from cmax_ros.arrays import Array
 from cmax_ros.bench.harness import Bench, Panel, Results, Row
-from cmax_ros.bench.harness.verdicts import Verdict, judged, lower
+from cmax_ros.bench.harness.verdicts import Verdict, as_low, judged, lower
 from cmax_ros.bench.thesis.approximate import AGENT_TYPES, Hyperparameters, LearnerFactory
 from cmax_ros.bench.thesis.episodes import OnlineAgent, Steps, attempt, capped, until_failure
 from cmax_ros.bench.thesis.explained import OverloadPenalty
@@ -69,19 +70,22 @@ class Variant(NamedTuple):
     )
     trap: bool = True  # as for `Carry`
     deep: bool = False  # DEEP expansions and tables, in place of the thesis's 5 and networks
+    clipped: bool = True  # residual values stop at the thesis's 20, and not at the penalty
 
     def __str__(self) -> str:
-        return self.agent + f", K = {DEEP}" * self.deep + ", no bin" * (not self.trap)
+        notes = {f"K = {DEEP}": self.deep, "no bin": not self.trap, "unclipped": not self.clipped}
+        return ", ".join([self.agent, *(note for note, applies in notes.items() if applies)])
 
 
 INSTANCES = {  # how many, and how many of those are repeated
-    Variant("cmax"): (24, 10),
+    Variant("cmax"): (60, 10),
     Variant("cmaxpp"): (10, 10),
     Variant("acmaxpp"): (10, 10),
-    Variant("knn"): (24, 5),
+    Variant("acmaxpp", clipped=False): (10, 10),
+    Variant("knn"): (60, 5),
     Variant("nn"): (24, 5),
     Variant("qlearning"): (10, 5),
-    Variant("cmax", trap=False): (5, 5),
+    Variant("cmax", trap=False): (10, 10),
     **{
         Variant(agent, trap=False, deep=deep): (10, 0)
         for deep in (False, True)
@@ -92,7 +96,8 @@ INSTANCES = {  # how many, and how many of those are repeated
 
 def carry(variant: Variant, repetitions: int, limit: int, seed: int) -> list[Steps]:
     """Return the steps of each repetition, each from the start."""
-    agent, trap, deep = variant
+    agent, trap, deep, clipped = variant
+    parameters = PARAMETERS if clipped else replace(PARAMETERS, ceiling=PARAMETERS.penalty)
     task = Carry(seed, trap)
     name, _, explained = agent.partition("-")
     penalty = OverloadPenalty(task, PARAMETERS.penalty) if explained else None
@@ -106,11 +111,11 @@ def carry(variant: Variant, repetitions: int, limit: int, seed: int) -> list[Ste
             penalty=penalty,
         )
     elif penalty:
-        learner = LearnerFactory(task, PARAMETERS, seed).rehearsing(
+        learner = LearnerFactory(task, parameters, seed).rehearsing(
             AGENT_TYPES[name], task, penalty=penalty
         )
     else:
-        learner = LearnerFactory(task, PARAMETERS, seed).learner(name)
+        learner = LearnerFactory(task, parameters, seed).learner(name)
 
     def execute(cell: Cell, action: int) -> Cell:
         target = task.successor(cell, action)
@@ -131,7 +136,7 @@ def run(bench: Bench) -> Results:
         (variant, repetitions if index < repeated else 1, limit, seed)
         for variant, (count, repeated) in INSTANCES.items()
         for index, seed in enumerate(bench.seeds(count, quick=1))
-        if variant.trap or not bench.quick
+        if variant.agent == str(variant) or not bench.quick
     ]
     steps: dict[str, list[list[Steps]]] = {}
     for (variant, *_), each in zip(calls, bench.trials(carry, calls), strict=True):
@@ -165,6 +170,9 @@ def _verdicts(first: dict[str, Array], tables: dict[str, Array]) -> list[Verdict
     for rival in ("knn", "nn", "qlearning"):
         ours = first["cmax"][: len(first[rival])]
         verdicts.append(lower(f"cmax beats {rival} in repetition 1", ours, first[rival]))
+    if (unclipped := tables.get("acmaxpp, unclipped")) is not None:
+        claim = "acmaxpp, unclipped ends as well as cmaxpp"
+        verdicts.append(as_low(claim, at_last(unclipped), at_last(tables["cmaxpp"]), False))
     if (control := tables.get("cmax, no bin")) is not None:
         verdicts.append(lower("with no bin, cmax improves", at_last(control), control[:, 0], False))
     for name in first:

@@ -25,6 +25,7 @@ SCHEDULES = {  # of α; each begins at β = 100
     "linear": schedules.linear(100, drop=0.5),
     "inverse-time": schedules.inverse_time(100),
 }
+SCHEDULE_TRACKS = {"stepwise": 8, "linear": 8, "inverse-time": 8, "exponential": 24}
 LAPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200)
 # From the result files in github.com/vvanirudh/CMAXPP: means at LAPS, their errors, and survivors.
 _FILES = {
@@ -125,14 +126,14 @@ def run(bench: Bench) -> Results:
     ]
     verdicts += over_repetitions(table)
 
-    others = [(name, PRACTICE, laps) for name in SCHEDULES if name not in steps]
-    by_schedule = {case[0]: each for case, each in bench.sweep(race, others, seeds[:8]).items()}
-    by_schedule["stepwise"] = steps["acmaxpp"][:8]
-    for name, races in by_schedule.items():
+    for name, tracks in SCHEDULE_TRACKS.items():
+        races = steps["acmaxpp"][:tracks]
+        if name != "stepwise":
+            races = bench.trials(race, [(name, PRACTICE, laps, seed) for seed in seeds[:tracks]])
         totals = [None if None in each else capped(each, LIMIT).sum() for each in races]
         rows.append(summarise(f"{laps} laps, {name} α", "acmaxpp", totals))
         claim = f"acmaxpp with {name} α needs no more steps in all than cmaxpp"
-        verdicts.append(as_low(claim, capped(races, LIMIT).sum(1), table["cmaxpp"][:8].sum(1)))
+        verdicts.append(as_low(claim, capped(races, LIMIT).sum(1), table["cmaxpp"][:tracks].sum(1)))
     return judged(Results(rows, panels, extra={"steps": steps}), verdicts)
 
 
