@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 pytest.importorskip("joblib")
 pytest.importorskip("matplotlib")
 
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, journal, output, summarise, verdicts
-from cmax_ros.bench.harness.trials import resumable
+from cmax_ros.bench.harness import journal, output, verdicts
+from cmax_ros.bench.harness.results import Panel, Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.studies.grid_learners import grid_steps
 from cmax_ros.cli.bench import BENCHMARKS, Benchmark
 from cmax_ros.cli.bench import bench as command
@@ -42,7 +43,7 @@ def sweep(stops_at=None, timed=False, **options):
     calls.clear()
     square.stops_at, bench = stops_at, Bench(**options)
     try:
-        with resumable("squares", bench):
+        with bench.resumable("squares"):
             assert bench.trials(square, [(x,) for x in range(4)], timed=timed) == [0, 1, 4, 9]
     except KeyboardInterrupt:
         assert stops_at is not None
@@ -96,7 +97,7 @@ def test_a_dask_cluster_gives_the_same_results():
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         bench = Bench(jobs=-1)
-        with resumable("grid", bench, cluster.scheduler_address):
+        with bench.resumable("grid", cluster.scheduler_address):
             assert bench.sweep(grid_steps, CASES, range(3)) == alone
             assert os.getpid() not in bench.trials(os.getpid, [()] * 4)
         assert cluster.scheduler.n_tasks >= 10
@@ -110,7 +111,7 @@ def test_a_dask_cluster_without_workers_is_refused(monkeypatch):
             n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as idle,
         pytest.raises(InputError, match="no workers"),
-        resumable("grid", Bench(), idle.scheduler_address),
+        Bench().resumable("grid", idle.scheduler_address),
     ):
         pass
 

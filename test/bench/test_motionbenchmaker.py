@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 pytest.importorskip("ompl")
 
 from cmax_ros.bench import motionbenchmaker
-from cmax_ros.bench.harness import Bench
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.motionbenchmaker.planners import Attempt
 from cmax_ros.cli import app
 from cmax_ros.errors import InputError

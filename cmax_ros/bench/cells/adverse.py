@@ -7,7 +7,8 @@ from cmax_ros.bench.cells.folder import CYCLES, QUICK_CYCLES
 from cmax_ros.bench.cells.summary import failure_row
 from cmax_ros.bench.cells.trial import run_cell
 from cmax_ros.bench.cells.unexplained import write_unexplained
-from cmax_ros.bench.harness import Bench, Results
+from cmax_ros.bench.harness.results import Results
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.paths import cache, shipped
 
 FEEDBACK: dict[str, dict[str, Any]] = {

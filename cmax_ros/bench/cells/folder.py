@@ -6,7 +6,8 @@ from pathlib import Path
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.bench.cells.summary import compare
 from cmax_ros.bench.cells.trial import Result, run_cell
-from cmax_ros.bench.harness import Bench, Results
+from cmax_ros.bench.harness.results import Results
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.errors import InputError
 from cmax_ros.paths import shipped
 

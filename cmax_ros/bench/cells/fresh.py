@@ -3,7 +3,8 @@
 from cmax_ros.bench.cells.folder import run_agents
 from cmax_ros.bench.cells.generator import FAMILIES, write_cell
 from cmax_ros.bench.cells.summary import compare
-from cmax_ros.bench.harness import Bench, Results
+from cmax_ros.bench.harness.results import Results
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.paths import cache
 
 AGENTS = ("unified", "oracle", "acmaxpp", "cmax")

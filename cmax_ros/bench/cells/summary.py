@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from cmax_ros.bench.cells.trial import Result
-from cmax_ros.bench.harness import Results, Row, summarise
+from cmax_ros.bench.harness.results import Results, Row, summarise
 
 SETTLED_AFTER = 10  # cycles
 # Joint travel from grasp to release, in rad, of the shortest of six shortened RRT-Connect plans

@@ -16,7 +16,8 @@ from cmax_ros.arm.lattice.settings import LatticeSettings
 from cmax_ros.arm.lattice_router import LatticeRouter
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.bench.cells.static_cell import StaticCell
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness.results import Panel, Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.execution.task_settings import TaskSettings
 from cmax_ros.sim.run import simulated_task
 

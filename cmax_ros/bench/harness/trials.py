@@ -39,6 +39,17 @@ class Bench:
         first = self.seed * SEEDS_PER_RUN
         return range(first, first + (quick if self.quick else full))
 
+    @contextmanager
+    def resumable(self, name: str, dask: str | None = None) -> Iterator[None]:
+        """Keep finished trials until the block completes. `dask` is a scheduler's address."""
+        with ExitStack() as stack:
+            if dask is not None:
+                stack.enter_context(_cluster(dask))
+            identity = sweep_identity((name, self.quick, self.seed), self.folder)
+            self.journal = stack.enter_context(closing(Journal(identity)))
+            yield
+            self.journal.discard()
+
     def trials(
         self,
         function: Callable[..., Result],
@@ -116,18 +127,6 @@ def _trial(
 ) -> tuple[int, Result]:
     with threadpool_limits(1):  # sums then round alike, however many cores a worker has
         return index, function(*arguments)
-
-
-@contextmanager
-def resumable(name: str, bench: Bench, dask: str | None = None) -> Iterator[None]:
-    """Keep `bench`'s finished trials until the block completes. `dask` is a scheduler's address."""
-    with ExitStack() as stack:
-        if dask is not None:
-            stack.enter_context(_cluster(dask))
-        identity = sweep_identity((name, bench.quick, bench.seed), bench.folder)
-        bench.journal = stack.enter_context(closing(Journal(identity)))
-        yield
-        bench.journal.discard()
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import numpy as np
 
 from cmax_ros.arm.geometry.joint_paths import length, resample
 from cmax_ros.arrays import JointPath
-from cmax_ros.bench.harness import Bench, Results, Row, summarise
+from cmax_ros.bench.harness.results import Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.motionbenchmaker.planners import Attempt, plan_ompl, plan_ours
 from cmax_ros.bench.motionbenchmaker.problems import find_requests, load_problem
 from cmax_ros.bench.speed.bullet_checker import BulletChecker

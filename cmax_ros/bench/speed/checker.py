@@ -15,7 +15,8 @@ from cmax_ros.arm.loader import load_robot
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.arrays import JointPath
-from cmax_ros.bench.harness import Bench, Results, Row, summarise
+from cmax_ros.bench.harness.results import Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.speed import search
 from cmax_ros.bench.speed.bullet_checker import BulletChecker
 from cmax_ros.errors import InputError

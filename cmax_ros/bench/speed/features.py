@@ -17,7 +17,8 @@ from cmax_ros.arm import ik
 from cmax_ros.arm.geometry.poses import from_rpy
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.arm.scenario import Scenario, load_scenario
-from cmax_ros.bench.harness import Bench, Results, summarise
+from cmax_ros.bench.harness.results import Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.execution.memory import Memory
 from cmax_ros.sim.run import run_scenario
 

@@ -19,7 +19,8 @@ from std_msgs.msg import Bool
 from cmax_ros.arm.loader import load_robot
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.arm.trajectory.primitives import straight
-from cmax_ros.bench.harness import Bench, Results, Row, summarise
+from cmax_ros.bench.harness.results import Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.errors import CmaxError
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.motion import Motion

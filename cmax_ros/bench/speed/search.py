@@ -16,7 +16,7 @@ from cmax_ros.arm.lattice.spheres import Failures, Prices
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.arrays import Array
 from cmax_ros.bench.cells.static_cell import StaticCell, attempt
-from cmax_ros.bench.harness import Row, summarise
+from cmax_ros.bench.harness.results import Row, summarise
 from cmax_ros.planning.search import CAUTIOUS
 
 STEP = 0.1  # rad; fine enough that every search uses all its expansions

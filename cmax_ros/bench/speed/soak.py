@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 from cmax_ros.arm.scenario import load_scenario
-from cmax_ros.bench.harness import Bench, Results, summarise
+from cmax_ros.bench.harness.results import Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.errors import CmaxError
 from cmax_ros.execution.memory import Memory
 from cmax_ros.execution.observer import Observer

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.results import Panel, Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import judged, lower
 from cmax_ros.bench.studies.lqr import lqr_gap
 from cmax_ros.bench.studies.regression import CHECKPOINTS, Tuning, regression_losses

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness.results import Panel, Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import Verdict, judged, lower
 from cmax_ros.bench.studies import ilqr
 from cmax_ros.bench.studies.arm_carry import SPEEDS, carry_errors

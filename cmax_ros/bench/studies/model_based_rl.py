@@ -6,7 +6,8 @@ from itertools import count
 import numpy as np
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.results import Panel, Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import as_low, judged, lower
 from cmax_ros.bench.studies import grid_learners, pendulum_mpc
 

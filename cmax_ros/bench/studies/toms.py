@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness.results import Panel, Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import Verdict, judged, lower
 from cmax_ros.bench.studies.car_learners import Method, steps_to_goal
 from cmax_ros.bench.studies.mountain_car import Discretisation, Ground

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.results import Panel, Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import judged, lower
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa
 from cmax_ros.bench.thesis.episodes import OnlineAgent, SearchingAgain, Steps, attempt, capped

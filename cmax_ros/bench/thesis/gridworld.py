@@ -1,6 +1,7 @@
 """`cmax bench gridworld`: one attempt on a 100×100 grid with unmodelled ice or obstacles."""
 
-from cmax_ros.bench.harness import Bench, Panel, Results, Row, summarise
+from cmax_ros.bench.harness.results import Panel, Results, Row, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import Verdict, agrees, judged, lower
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa, QLearning
 from cmax_ros.bench.thesis.decision_speed import time_decisions

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.harness import Bench, Panel, Results, Row
+from cmax_ros.bench.harness.results import Panel, Results, Row
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import Verdict, as_low, judged, lower
 from cmax_ros.bench.thesis.approximate import AGENT_TYPES, Hyperparameters, LearnerFactory
 from cmax_ros.bench.thesis.episodes import OnlineAgent, Steps, attempt, capped, until_failure

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.results import Panel, Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import as_low, judged, lower
 from cmax_ros.bench.thesis import track
 from cmax_ros.bench.thesis.baselines import QLearning

@@ -7,7 +7,8 @@ import numpy as np
 from cmax_ros.arm import ik
 from cmax_ros.arm.geometry.poses import tool_down
 from cmax_ros.arrays import Joints
-from cmax_ros.bench.harness import Bench, Panel, Results, summarise
+from cmax_ros.bench.harness.results import Panel, Results, summarise
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import judged, lower
 from cmax_ros.bench.thesis.baselines import AdaptiveRtaa, plan_on_truth
 from cmax_ros.bench.thesis.episodes import SearchingAgain, Steps, attempt, capped

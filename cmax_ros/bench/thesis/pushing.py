@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from cmax_ros.bench.harness import Bench, Panel, Results
+from cmax_ros.bench.harness.results import Panel, Results
+from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.harness.verdicts import judged, lower
 from cmax_ros.bench.thesis.approximate import Hyperparameters, LearnerFactory
 from cmax_ros.bench.thesis.episodes import OnlineAgent, Steps, attempt, capped

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cmax_ros.arrays import Array
-from cmax_ros.bench.harness import Row, summarise
+from cmax_ros.bench.harness.results import Row, summarise
 from cmax_ros.bench.harness.verdicts import Verdict, as_low, lower
 from cmax_ros.bench.thesis.episodes import Steps
 
