@@ -20,7 +20,7 @@ from cmax_ros.arm.description.placeholders import (
     measured_fingers,
     measured_masses,
 )
-from cmax_ros.arm.description.semantics import collision_pairs, select_arm
+from cmax_ros.arm.description.semantics import collision_pairs, noting_mobile_base, select_arm
 from cmax_ros.arm.description.solids import convex_links
 from cmax_ros.arm.description.tool import add_frame, between_fingers, outward_turn, to_front_face
 from cmax_ros.arm.description.tree import Body, Joint, Tree, Visual
@@ -131,6 +131,7 @@ def build_robot(description: Description) -> Robot:
     tree = measured_fingers(measured_masses(tree, arm), arm[-1].child)
     tree, tool, gripper = _with_tool(description, tree)
     tree = _noting_idle_joints(description, tree, gripper)
+    tree = noting_mobile_base(tree, description.srdf)
     tree = swept(tree, linkages)
     velocity, acceleration, jerk = motion_limits(arm, description.limits)
     srdf = description.srdf

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import typer
 
-from cmax_ros.cli.outputs import check_writable
+from cmax_ros.cli.outputs import check_report, check_writable
 from cmax_ros.errors import InputError
 
 
@@ -85,17 +85,18 @@ def bench(
     benchmark = _choose(name, folder)
     plot = plot or (report.parent / f"{report.stem}.png" if report else Path(f"bench-{name}.png"))
     if report:
-        check_writable(report)
+        check_report(report)
     check_writable(plot, report)
     if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf")
     try:
-        from cmax_ros.bench.harness import Bench, output, trials
+        from cmax_ros.bench.harness import output
+        from cmax_ros.bench.harness.trials import Bench
 
         one_process = quick and dask is None
         options = Bench(quick, seed, folder, jobs or (1 if one_process else -1))
         run = import_module(f"cmax_ros.bench.{benchmark.module}").run
-        with trials.resumable(name, options, dask):
+        with options.resumable(name, dask):
             results = run(options)
             output.print_table(name, results)
             try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cmax_ros.cli.outputs import check_writable, writing
+from cmax_ros.cli.outputs import check_report, writing
 from cmax_ros.errors import CmaxError, Failure, InputError
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def run(
     check_cycles(cycles)
     loaded = load_scenario(scenario)
     if report:
-        check_writable(report, memory, loaded.path)
+        check_report(report, memory, loaded.path)
 
     from cmax_ros.cli.progress import Progress  # only now: bad input is refused without it
 

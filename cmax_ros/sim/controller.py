@@ -51,7 +51,7 @@ class Controller:
         self.hardware = Hardware(world, quirks, seed)
         self.period = self.hardware.period  # s
         self.active = True  # the controller's lifecycle state
-        self.speed_scaling = self.quirks.speed_scaling  # may be set at any time; zero pauses
+        self.speed_scaling = self.quirks.speed_scaling
         self.goal = GoalState.IDLE
         self.error_code = 0
         self.desired: Joints = world.start  # the reference position
@@ -122,6 +122,10 @@ class Controller:
         if self._outside(self._tolerances.path):  # a first point at time zero, and far away
             self._abort(GoalState.OUT_OF_TOLERANCE, PATH_TOLERANCE_VIOLATED)
         return None
+
+    def scale_speed(self, factor: float) -> None:
+        """Follow the reference at this share of its speed from now on. Zero pauses."""
+        self.speed_scaling = factor
 
     def steer(
         self,

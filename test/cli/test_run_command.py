@@ -45,6 +45,13 @@ def test_bad_input_exits_with_2_and_one_message(cmax, tmp_path, arguments, cause
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_report_never_replaces_a_description(cmax, tmp_path):
+    (tmp_path / "arm.urdf").write_text("<robot/>")
+    status, _, said = cmax("run", "--report", "arm.urdf")
+    assert status == 2 and "would replace" in said
+    assert (tmp_path / "arm.urdf").read_text() == "<robot/>"
+
+
 def test_help_imports_nothing_heavy():
     probe = "import sys, cmax_ros.cli; sys.exit(bool({'numpy', 'pydantic'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

@@ -56,6 +56,15 @@ def collision_pairs(tree: Tree, srdf: Element | None) -> tuple[LinkPairs, LinkPa
     return frozenset(pair for pair in disabled if len(pair) == 2), frozenset(enabled)
 
 
+def noting_mobile_base(tree: Tree, srdf: Element | None) -> Tree:
+    """Return `tree` with a caveat if the SRDF lets the base move, since we hold it still."""
+    for tag in [] if srdf is None else srdf.findall("virtual_joint"):
+        if tag.get("type") in ("planar", "floating"):
+            text = f"virtual joint {tag.get('name')} is {tag.get('type')}"
+            tree = tree.noting("base", f"{text}; the base must stay still during a task")
+    return tree
+
+
 def _from_group(
     tree: Tree, srdf: Element, name: str | None, tool: str | None
 ) -> tuple[list[Joint], str]:

@@ -108,7 +108,7 @@ class TrajectoryController(OneGoal):
 
     def _scale(self, scaling: SpeedScalingFactor) -> None:
         if 0 <= scaling.factor < np.inf:
-            self._controller.speed_scaling = scaling.factor
+            self._controller.scale_speed(scaling.factor)
 
     def _points(self, trajectory: JointTrajectory) -> dict[str, Any] | None:
         """Return the tables in the arm's order of joints, with times from now."""

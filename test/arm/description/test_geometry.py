@@ -106,6 +106,14 @@ def test_f7_a_side_linkage_that_cannot_be_covered_is_refused_by_name():
     assert not load(extended(bare)).tree.caveats  # it moves no solid
 
 
+@pytest.mark.parametrize("kind", ["fixed", "planar", "floating"])
+def test_a_base_that_the_srdf_lets_move_is_named(tmp_path, kind):
+    joint = f'<virtual_joint name="cart" type="{kind}" parent_frame="odom" child_link="base"/>'
+    (tmp_path / "arm.srdf").write_text(f'<robot name="arm">{joint}</robot>')
+    said = caveats(load(srdf=tmp_path / "arm.srdf"))
+    assert (f"cart is {kind}" in said.get("base", "")) == (kind != "fixed")
+
+
 def test_a_joint_that_nothing_commands_is_named_and_can_be_placed():
     urdf = extended(side_joint("door", "base"))
     assert "door at 0" in caveats(load(urdf))["other joints"]
