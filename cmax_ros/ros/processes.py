@@ -20,7 +20,7 @@ class NodeProcess:
 
     def __init__(self, spec: NodeSpec, log_level: str, stack: ExitStack) -> None:
         self.name = spec.name
-        self._output = stack.enter_context(tempfile.TemporaryFile("a+"))  # noqa: SIM115
+        self._output = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         command = [sys.executable, "-m", "cmax_ros.ros", spec.name, "--ros-args"]
         command += ["--disable-external-lib-logs", "--log-level", log_level]
         command += ["-r", f"__ns:={spec.namespace}"]
@@ -61,8 +61,8 @@ class NodeProcess:
             self.process.kill()
 
     def _said(self) -> str:
-        self._output.seek(0)
-        return self._output.read()
+        file = self._output.fileno()  # the node shares its offset, so that must not be moved
+        return os.pread(file, os.fstat(file).st_size, 0).decode(errors="replace")
 
 
 @contextmanager
