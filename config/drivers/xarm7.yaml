@@ -8,6 +8,8 @@ gripper:
   type: GripperCommand
   action: /xarm_gripper/gripper_action
   joint: drive_joint
+  hold: 0.85  # rad, closed; these two serve only if the URDF has no fingers
+  release: 0.0
   reports_at_rest: false  # so a part that slips out goes unnoticed
 speed: 0.1
 rated_payload: 3.5

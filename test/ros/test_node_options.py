@@ -109,8 +109,8 @@ def test_d17_the_drivers_topics_and_actions_can_be_remapped(tmp_path):
     }
     rules = [
         "/absent/joint_states:=/mock/joint_states",
-        "/absent/follow_joint_trajectory:=/mock/follow_joint_trajectory",
-        "executor:/absent/gripper_cmd/_action/send_goal:=/mock/gripper_cmd/_action/send_goal",
+        "/absent/follow_joint_trajectory:=/mock/arm/follow_joint_trajectory",
+        "executor:/absent/gripper_cmd/_action/send_goal:=/mock/hand/gripper_cmd/_action/send_goal",
     ]
     options = ["--params-file", write_yaml(tmp_path / "own.yaml", sections)]
     options += [word for rule in rules for word in ("-r", rule)]
