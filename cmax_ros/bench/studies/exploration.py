@@ -13,6 +13,7 @@ from cmax_ros.bench.studies.regression import CHECKPOINTS, Tuning, regression_lo
 
 SAMPLES = 200_000  # predictions, in regression
 SEEDS = {10: 30, 100: 10, 1000: 10}  # by dimension; small problems vary the most
+TUNING_SEEDS = {10: 10, 100: 2, 1000: 2}  # enough to show a setting that sometimes diverges
 EPISODES = 4000  # in LQR
 PLOTTED = {  # the settings behind the authors' plots, by their code's history and the plots' points
     ("ars", 10): Tuning(0.03, 0.02),
@@ -53,7 +54,10 @@ def regression(bench: Bench) -> Results:
     dimensions = (10,) if bench.quick else (10, 100, 1000)
     samples = SAMPLES // 20 if bench.quick else SAMPLES
     cases = [(agent, size, samples) for size in dimensions for agent in REGRESSION_GRID]
-    tuned = bench.tune(_final_loss, {case: REGRESSION_GRID[case[0]] for case in cases}, seeds=2)
+    tuned = {}
+    for size in dimensions:
+        candidates = {case: REGRESSION_GRID[case[0]] for case in cases if case[1] == size}
+        tuned |= bench.tune(_final_loss, candidates, seeds=TUNING_SEEDS[size])
     published = {case: PLOTTED[case[:2]] for case in cases}
     runs: dict[tuple[Any, ...], list[list[float]]] = {}
     for size in dimensions:

@@ -95,5 +95,5 @@ def _verdicts(steps: dict[Case, Array]) -> list[Verdict]:
         beats("toms", "mle", HARDEST, "corrected fit"),
         *(beats("toms", rival, HARDEST, "corrected") for rival in RIVALS),
         beats("nominal model", "mle", RAMP, "corrected"),
-        *(beats("toms", rival, RAMP, "corrected") for rival in ("mle", "nominal model")),
+        *(beats("toms", rival, RAMP, "corrected") for rival in ("mle", "nominal model", "rbms")),
     ]

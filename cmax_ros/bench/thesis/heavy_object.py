@@ -171,6 +171,10 @@ def _verdicts(first: dict[str, Array], tables: dict[str, Array]) -> list[Verdict
     for rival in ("knn", "nn", "qlearning"):
         ours = first["cmax"][: len(first[rival])]
         verdicts.append(lower(f"cmax beats {rival} in repetition 1", ours, first[rival]))
+    for rival in ("knn", "nn"):
+        theirs = at_last(tables[rival])
+        ours = at_last(tables["cmaxpp"])[: len(theirs)]
+        verdicts.append(lower(f"cmaxpp ends better than {rival}", ours, theirs))
     if (unclipped := tables.get("acmaxpp, unclipped")) is not None:
         claim = "acmaxpp, unclipped ends as well as cmaxpp"
         verdicts.append(as_low(claim, at_last(unclipped), at_last(tables["cmaxpp"]), False))
