@@ -54,7 +54,7 @@ def regression(bench: Bench) -> Results:
     dimensions = (10,) if bench.quick else (10, 100, 1000)
     samples = SAMPLES // 20 if bench.quick else SAMPLES
     cases = [(agent, size, samples) for size in dimensions for agent in REGRESSION_GRID]
-    tuned = {}
+    tuned: dict[tuple[Any, ...], Tuning] = {}
     for size in dimensions:
         candidates = {case: REGRESSION_GRID[case[0]] for case in cases if case[1] == size}
         tuned |= bench.tune(_final_loss, candidates, seeds=TUNING_SEEDS[size])
