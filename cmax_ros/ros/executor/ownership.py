@@ -62,7 +62,9 @@ class TrajectoryClock:
             if _near(reference.positions, path.position(reference.phase)):
                 if self._mark[1] <= reference.phase < path.duration:
                     self.note(reference.time, reference.phase)
-                return reference.phase >= self._mark[1] - SLACK or self._at_end(reference)
+                overtaken = reference.time < self._mark[0]  # by the action's feedback
+                restarted = reference.phase < self._mark[1] - SLACK and not overtaken
+                return not restarted or self._at_end(reference)
             waiting = reference.time - reference.phase < self._began
         else:
             phases = self.at(reference.time) + np.linspace(-UNTIMED_SLACK, UNTIMED_SLACK, 201)
@@ -90,6 +92,8 @@ class Hold:
     def is_kept(self, reference: Reference) -> bool:
         """Say whether `reference` is still the controller's own hold, and no new trajectory."""
         age = reference.time - self._since
+        if age < 0:  # overtaken by the goal's result
+            return True
         last = self._last
         if self._target is not None and not _near(reference.positions, self._target):
             return False
