@@ -59,13 +59,14 @@ class TrajectoryClock:
         """Say whether `reference` may be this trajectory's, and take its time in if it is."""
         path = self.trajectory
         if reference.phase is not None:
+            waiting = reference.time - reference.phase < self._began
             if _near(reference.positions, path.position(reference.phase)):
-                if self._mark[1] <= reference.phase < path.duration:
+                earlier_hold = waiting and not reference.moving
+                if self._mark[1] <= reference.phase < path.duration and not earlier_hold:
                     self.note(reference.time, reference.phase)
                 overtaken = reference.time < self._mark[0]  # by the action's feedback
                 restarted = reference.phase < self._mark[1] - SLACK and not overtaken
                 return not restarted or self._at_end(reference)
-            waiting = reference.time - reference.phase < self._began
         else:
             phases = self.at(reference.time) + np.linspace(-UNTIMED_SLACK, UNTIMED_SLACK, 201)
             if _near(reference.positions, rows_at(path.times, path.positions, phases)):
