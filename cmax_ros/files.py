@@ -1,4 +1,7 @@
-"""Read the files that users write: bounded, strict, and with one message that names the cause."""
+"""Read the files that users write: bounded, strict, and with one message that names the cause.
+
+YAML 1.2's rules are added to PyYAML, since ruamel.yaml is too slow to refuse a large file quickly.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -54,6 +54,7 @@ class KernelValues:
 
     The kernel is exp(−`gamma`·‖embed(s) − embed(s′)‖²): a smaller `gamma` spreads what is learned
     further, and a larger `ridge` trusts it less. The newest `capacity` states are kept.
+    scikit-learn's `KernelRidge` is too slow for the few values that each expansion asks for.
     """
 
     def __init__(

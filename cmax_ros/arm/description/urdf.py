@@ -1,4 +1,7 @@
-"""Read a URDF's elements into a tree. What cannot be read is refused by name, never dropped."""
+"""Read a URDF's elements into a tree. What cannot be read is refused by name, never dropped.
+
+Pinocchio's reader and yourdfpy are not used, since both load faulty files without raising.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

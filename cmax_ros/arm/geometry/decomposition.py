@@ -2,6 +2,8 @@
 
 The piece whose hull strays farthest from the mesh is cut next: along one of its own large flat
 faces if there is one, which is exact for bins, shelves and tables, and otherwise in half.
+
+CoACD gives as many pieces, but takes seconds for each mesh at the first start.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""TOMS on the mountain car: as published, with two quirks corrected, and where a fit misleads."""
+"""TOMS on the mountain car: as published, with two quirks corrected, and where a fit misleads.
+
+A run that never arrives counts as 3,000 steps. Unlike the authors', our CMAX removes an incorrect
+transition, and a search's fitted start is rounded to a sixteenth of its first step. The ramp was
+chosen on other seeds, without running TOMS.
+"""
 
 from dataclasses import replace
 

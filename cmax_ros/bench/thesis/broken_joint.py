@@ -1,4 +1,9 @@
-"""`cmax bench broken-joint`: reach a position on a 7D joint lattice with the shoulder stuck."""
+"""`cmax bench broken-joint`: reach a position on a 7D joint lattice with the shoulder stuck.
+
+There are 20⁷ cells, K = 10 and δ = 10, and a trial may take 300 steps. Unlike the thesis's, the
+regression keeps only the newest 200 states. The published curves over γ and δ are not to hand, so
+the verdicts on those sweeps are our own.
+"""
 
 import functools
 import math

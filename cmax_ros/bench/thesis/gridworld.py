@@ -1,4 +1,7 @@
-"""`cmax bench gridworld`: one attempt on a 100×100 grid with unmodelled ice or obstacles."""
+"""`cmax bench gridworld`: one attempt on a 100×100 grid with unmodelled ice or obstacles.
+
+K = 5, as published. Q-learning's ε is tuned in each setting, on other seeds.
+"""
 
 from cmax_ros.bench.harness.results import Panel, Results, Row, summarise
 from cmax_ros.bench.harness.trials import Bench

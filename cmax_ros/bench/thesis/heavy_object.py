@@ -1,4 +1,12 @@
-"""`cmax bench heavy-object`: carry, again and again, a part that overloads the arm."""
+"""`cmax bench heavy-object`: carry, again and again, a part that overloads the arm.
+
+K = 5, and a carry may take 500 steps. The lattice is of the tool's pose and joint 3, and only the
+part collides. It starts in a snug bin, and the lift out falls short: our form of the published
+trap, a move that is wrong but needed. The published means cover five of their ten instances. Our
+network model fits cells, where theirs fits metres and radians under a weight decay that outweighs
+an error of one cell. `acmaxpp-explained` adds the product's overload explanation, which reads joint
+positions where the other agents see only cells.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""`cmax bench icy-track`: laps of a track with unmodelled ice and walls, without resets."""
+"""`cmax bench icy-track`: laps of a track with unmodelled ice and walls, without resets.
+
+K = 100, and a lap may take 10,000 steps. The authors' initial values were never published: ours are
+what RTAA* learns in six laps of the model. The car has their mass, wheels and tyres, without Box2D,
+and 74 motion primitives to their 66. The track is a spline.
+"""
 
 from functools import partial
 

@@ -1,4 +1,9 @@
-"""The thesis's network approximators of V and Q: an initial estimate plus a learned residual."""
+"""The thesis's network approximators of V and Q: an initial estimate plus a learned residual.
+
+Training is far lighter than the thesis's 96 searches a step: up to four, after a mismatch or a
+surprising target, with no hindsight goals. To compensate, V never falls below a state's last
+target. An experiment's agents share these settings.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

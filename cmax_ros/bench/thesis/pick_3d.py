@@ -1,4 +1,8 @@
-"""`cmax bench pick-3d`: the planned route leads over a box, higher than a heavy part will go."""
+"""`cmax bench pick-3d`: the planned route leads over a box, higher than a heavy part will go.
+
+There are 20³ cells, and K = 3. The elbow is limited to 40 Nm, since at its rated 87 height does not
+trouble the Panda. The thesis gives only a real PR2's times.
+"""
 
 import functools
 

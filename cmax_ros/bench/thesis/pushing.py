@@ -1,4 +1,9 @@
-"""`cmax bench pushing`: push a cube to a goal, past boxes that the model lacks."""
+"""`cmax bench pushing`: push a cube to a goal, past boxes that the model lacks.
+
+K = 5, and a trial may take 1,000 steps. As in the thesis, one simulator is the truth with five
+boxes and the model without. The authors' script calls its table empty, yet loads boxes; ours is
+bare. Among boxes, the verdict is against Q-learning at the best of nine settings on other seeds.
+"""
 
 from dataclasses import replace
 
