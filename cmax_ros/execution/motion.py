@@ -17,6 +17,8 @@ class Guard:
 
     direction: Array  # (3,) unit vector of the tool's travel
     within: float  # m before the motion's end, from which a touch is the station's and no miss
+    expected: float = 0.0  # likewise, from which it is believed without being leant on
+    enough: float | None = None  # likewise, at which the measured tool stops as if it had touched
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,8 @@ class Outcome:
     touched: Joints | None = None  # measured where a guarded motion met its station
     weight: MassEstimate | None = None  # of the load or, on the way out of a place, of what is left
     latency: float | None = None  # s by which the feedback trails the command, once measured
+    gave_way: bool = False  # what was `touched` bore nothing: it was a knock, or it has moved
+    reaction: Joints | None = None  # Nm that it put on the joints, if it was leant on
 
     @property
     def arrived(self) -> bool:

@@ -12,7 +12,7 @@ from cmax_ros.execution.incident import Incident, Rows
 CARRY_PERIOD = 0.025  # s between the rows of a carry path
 
 
-Evidence = Literal["width", "signal", "weight", "touch", "unconfirmed"]
+Evidence = Literal["width", "signal", "weight", "touch", "learned", "unconfirmed"]
 
 
 class MissReport(BaseModel):
@@ -31,8 +31,10 @@ class CycleReport(BaseModel):
     failed_motions: int = 0
     robot_seconds: float = 0.0  # on the arm's clock
     planning_seconds: float = 0.0  # wall time for which the arm stood waiting for the planner
-    place_error: float | None = None  # m from its modelled place at which the part was felt to rest
-    confirmed: dict[str, Evidence] = {}  # of the grasp, the carry, the rest and the release
+    place_error: float | None = (
+        None  # m from its modelled place at which a centred part came to rest
+    )
+    confirmed: dict[str, Evidence] = {}  # of the grasp, centring, carry, rest and release
     tracking_error: float | None = None  # rad, root mean square over the carry
     carry_path: Rows = Field(default_factory=lambda: np.empty(0))  # measured, grasp to release
     misses: list[MissReport] = []

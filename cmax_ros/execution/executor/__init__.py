@@ -73,6 +73,8 @@ class Executor:
         self._owed: BackOff | None = None  # since a fault
         self._echo_tested = False
         self._touched: Joints | None = None  # where the newest motion met its station
+        self._gave_way = False
+        self._reaction: Joints | None = None
 
     def state(self) -> ArmState:
         """Measure the arm, wherever others have left it. Raises TaskError if the driver fails."""
@@ -91,7 +93,8 @@ class Executor:
         self._feedback.restart()
         facts: list[Transition] = []
         began = 0
-        fault = arrived = self._touched = None
+        fault = arrived = self._touched = self._reaction = None
+        self._gave_way = False
         try:
             origin = self._admit(motion)
             began = len(self._feedback.trace) - 1
@@ -135,6 +138,8 @@ class Executor:
             self._touched,
             weight,
             self._follower.latency,
+            self._gave_way,
+            self._reaction,
         )
 
     def grasp(self, part: Part) -> ArmState:
@@ -222,6 +227,8 @@ class Executor:
             )
             if guarded and guarded.touched:
                 self._touched, rest = guarded.finish()
+                self._gave_way = guarded.gave_way
+                self._reaction = guarded.reaction
                 facts += transitions(motion, monitor.log(), len(motion.waypoints) - 1, rest)
                 return rest, None
             if monitor.trigger == "reflex":

@@ -196,28 +196,24 @@ class Follower:
         self._held_up = self.lifted[-1]
         return rest
 
-    def rest_on(self, sent: Trajectory, now: Reading, overrun: float) -> Joints:
-        """End `sent` against the station that it has just met, and return where the arm is.
+    def lean(self, sent: Trajectory, since: float, until: float, seconds: float) -> list[Reading]:
+        """Move the command from one time of `sent` to another; return the readings meanwhile."""
+        start, end = (sent.position(t) + sent.sample(self.lifted, t) for t in (since, until))
+        return self._command(start, end, seconds)
+
+    def rest_on(self, sent: Trajectory, progress: float, overrun: float) -> Joints:
+        """End `sent`, which has met its station `progress` s in, and return where the arm is.
 
         A stop would hold the measured position, from which the model's errors can lift the part
-        off again. So the command stays where it was `overrun` s ago, unless it holds a heavy part
-        up: the station takes that.
+        off again. So the command stays where it was `overrun` s before, unless it holds a heavy
+        part up: the station takes that.
         """
-        command = sent.position(now.progress)
-        lift = sent.sample(self.lifted, now.progress)
+        lift = sent.sample(self.lifted, progress)
         heavy = np.abs(lift).max() > HEAVY
-        end = now.positions if heavy else sent.position(now.progress - overrun) + lift
+        measured = self.feedback.trace[-1].positions
+        end = measured if heavy else sent.position(progress - overrun) + lift
         seconds = HAND_OVER_SECONDS if heavy else HALT + overrun / 4
-        self._driver.send(straight(command + lift, end, seconds))
-        try:
-            self._wait(seconds, stopped)
-        except TakeoverError:
-            raise
-        except BaseException:
-            self._driver.stop()
-            raise
-        if stopped(self.feedback.trace[-1]):
-            raise self.cause_of_stop()
+        self._command(sent.position(progress) + lift, end, seconds)
         self._held_up = lift * (not heavy)
         self._left = end - self._held_up, self.feedback.measure()
         return self._left[1]
@@ -271,6 +267,21 @@ class Follower:
         if self.feedback.frozen(readings[len(readings) // 2 :]):
             return reflex("its controller aborted the motion, and its joint states froze")
         return controller_stopped()
+
+    def _command(self, start: Joints, end: Joints, seconds: float) -> list[Reading]:
+        """Send a straight line as it is, against a station, and return the readings meanwhile."""
+        began = len(self.feedback.trace)
+        self._driver.send(straight(start, end, seconds))
+        try:
+            self._wait(seconds, stopped)
+        except TakeoverError:
+            raise
+        except BaseException:
+            self._driver.stop()
+            raise
+        if stopped(self.feedback.trace[-1]):
+            raise self.cause_of_stop()
+        return self.feedback.trace[began:]
 
     def _wait(self, duration: float, over: Callable[[Reading], bool]) -> None:
         """Wait until the trajectory's time has run out, whatever the controller claims."""

@@ -1,11 +1,14 @@
 """A guarded move: go on until the station is met, which is then no miss, and rest against it."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
 
 from cmax_ros.arm.touch import Push
 from cmax_ros.arrays import Array, Joints
+from cmax_ros.execution.driver import Reading
+from cmax_ros.execution.executor.feedback import efforts_of, positions_of
 from cmax_ros.execution.executor.follower import Follower
 from cmax_ros.execution.executor.monitor import TrackingMonitor
 from cmax_ros.execution.motion import Guard
@@ -26,6 +29,11 @@ FAINT = 2.0  # of a push's clarity; friction that shifts can turn a fainter one 
 LEVER = 0.1  # m from the tool within which a station's push usually acts
 MISFIT = 0.15  # share of each joint's torque that such a push may leave unexplained
 UNLIKELY = 30.0  # of the squared misfit, in standard deviations
+BEAT = 0.1  # s over which the tool leans on what it has met, between verdicts
+BEATS = 4  # in a row for which a station bears that, and a knock does not
+MOST_BEATS = 40
+LEAN = 0.0005  # m further after each beat in which nothing has pushed back
+GIVE = 0.003  # m that the tool may then sink
 
 
 class GuardedMove:
@@ -34,18 +42,23 @@ class GuardedMove:
     def __init__(self, guard: Guard, monitor: TrackingMonitor, follower: Follower) -> None:
         self.touched = False
         self.rests = False  # the touch was gentle, so the command can stay where it has got to
+        self.gave_way = False  # when it was leant on
+        self.reaction: Joints | None = None  # Nm that it put on the joints then
         self._guard = guard
         self._monitor = monitor
         self._follower = follower
         self._robot = robot = follower.robot
         end = monitor.sent.positions[-1]
         self._end = robot.tool_pose(end)[:3, 3]
+        aim = robot.tool_pose(monitor.motion.trajectory.positions[-1])[:3, 3]  # without offsets
+        self._aim = float((aim - self._end) @ guard.direction)
         noise = monitor.noise * float(np.linalg.norm(guard.direction @ robot.jacobian(end)[:3]))
         self._averaged = int(np.clip((noise / QUIET) ** 2, 1, MOST_AVERAGED))
         felt = follower.feedback.trace[-1].efforts is not None  # the lag is then a last resort
         self._stall = STALL * (1 + felt) + 6 * noise / self._averaged**0.5
         self._tools: list[Array] = []  # commanded and measured, from the end, at each reading
         self._travel: list[Array] = []  # the same along the line, averaged
+        self._phases: list[float] = []  # s into the trajectory, of each of those commands
         self._back = self._averaged - 2  # the newest of those that is a whole stall ago
         self._crept = 0  # the newest that is QUIET short of where the tool is
         self._usual_lag = -np.inf  # m, the greatest until then
@@ -54,13 +67,7 @@ class GuardedMove:
         """Take in the monitor's newest reading, and say whether it has `touched`, or missed."""
         monitor = self._monitor
         reading = monitor.readings[-1]
-        commanded = monitor.sent.position(reading.progress - monitor.latency)
-        tools = self._robot.tool_pose(np.array([commanded, reading.positions]))[:, :3, 3]
-        self._tools.append(tools - self._end)
-        recent = np.add.reduce(self._tools[-self._averaged :]) / min(
-            len(self._tools), self._averaged
-        )
-        self._travel.append(recent @ self._guard.direction)
+        recent = self._note(reading.progress - monitor.latency, reading)
         early = -self._travel[-1][1] > self._guard.within
         if (
             early
@@ -71,6 +78,9 @@ class GuardedMove:
             monitor.dismiss()
         if early or monitor.trigger not in (None, "contact"):
             return monitor.trigger is not None
+        if self._is_far_enough() and self._is_gentle():
+            self.touched = self.rests = True
+            return True
         push = monitor.senses.first
         if push and self._averaged == 1 and self._is_gentle() and not self._has_slowed():
             if reading.time - push.time > LOOK_BACK:
@@ -95,9 +105,69 @@ class GuardedMove:
         """Bring the arm to rest after a touch. Return where it touched, and where it is then."""
         follower = self._follower
         last = self._monitor.readings[-1]
+        progress = last.progress
+        depth = self._travel[-1][1]
+        if self.rests and -depth > self._guard.expected and not self._is_far_enough():
+            progress = self._lean(progress)
         sent = self._monitor.sent
-        rest = follower.rest_on(sent, last, self._overrun()) if self.rests else follower.hold()
-        return last.positions if self._averaged == 1 else rest, rest
+        rest = follower.rest_on(sent, progress, self._overrun()) if self.rests else follower.hold()
+        sank = self._travel[-1][1] - depth > GIVE / 2 and not self.gave_way
+        return rest if sank or self._averaged > 1 else last.positions, rest
+
+    def _note(self, phase: float, reading: Reading) -> Array:
+        """Take in a reading of the command `phase` s in, and return the last `_tools` averaged."""
+        joints = np.array([self._monitor.sent.position(phase), reading.positions])
+        self._tools.append(self._robot.tool_pose(joints)[:, :3, 3] - self._end)
+        newest = self._tools[-self._averaged :]
+        recent: Array = np.add.reduce(newest) / len(newest)
+        self._travel.append(recent @ self._guard.direction)
+        self._phases.append(phase)
+        return recent
+
+    def _lean(self, progress: float) -> float:
+        """Push on what was met until it has borne that for a while, or else `gave_way`.
+
+        Return how far the command has then got, in s.
+        """
+        sent = self._monitor.sent
+        commanded, measured = np.array(self._travel).T
+        depth = measured[-1]
+        under_way = measured > max(measured[0] + QUIET, depth - PRESSED - self._stall)
+        free = np.flatnonzero(under_way & (measured < depth - PRESSED))
+        self.gave_way = True  # also if there is no creep to compare with, or no end of knocks
+        if not len(free):
+            return progress
+        usual_lag = np.median(commanded[free] - measured[free])
+        creeping = [self._monitor.readings[index] for index in free]
+        ahead = (
+            self._robot.tool_pose(sent.positions)[:, :3, 3] - self._end
+        ) @ self._guard.direction
+        borne: list[list[Reading]] = []  # the newest beats, in each of which it pushed back
+        for beat in range(MOST_BEATS):
+            since = progress
+            if beat and not borne:
+                further = np.interp(since, sent.times, ahead) + LEAN
+                progress = float(np.interp(further, ahead, sent.times))
+            readings = self._follower.lean(sent, since, progress, BEAT)
+            for reading in readings:
+                self._note(progress, reading)
+            command, tool = self._travel[-1]
+            lags = command - tool - usual_lag > self._stall / 2
+            push = self._effort_since(creeping, readings[len(readings) // 2 :])
+            bears = lags or bool(push and self._force(push)[0] > self._least_strain)
+            borne = [*borne, readings] if bears else []
+            if not bears and tool - depth > GIVE:
+                break
+            if len(borne) == BEATS or progress >= sent.duration:
+                self.gave_way = False
+                push = self._effort_since(creeping, [*itertools.chain(*borne)] or readings)
+                self.reaction = push.torque if push else None
+                break
+        return progress
+
+    def _is_far_enough(self) -> bool:
+        enough = self._guard.enough
+        return enough is not None and bool(self._aim - self._travel[-1][1] < enough)
 
     def _is_gentle(self, index: int = -1, ago: float = LOOK_BACK) -> bool:
         sent = self._monitor.sent
@@ -123,8 +193,7 @@ class GuardedMove:
             return 0.0
         excess = lag[-1] - max(lag[0], lag[free[-1]]) - PRESSED
         deep = min(int(np.searchsorted(commanded, commanded[-1] - excess)), len(lag) - 1)
-        readings = self._monitor.readings
-        return readings[-1].progress - readings[deep].progress
+        return self._phases[-1] - self._phases[deep]
 
     def _has_slowed(self) -> bool:
         """Say whether the tool has just fallen behind, which a change of friction is not."""
@@ -147,18 +216,30 @@ class GuardedMove:
         halted = travel[-1][0] - travel[then][0] > 2.5 * QUIET
         if not halted or self._averaged > 1 or travel[then][1] - travel[0][1] < self._stall:
             return False
-        touch = self._monitor.senses.touch
-        before, now = (self._monitor.readings[index] for index in (then, -1))
-        if before.efforts is None or now.efforts is None or (felt := touch.push) is None:
-            return False
-        torque = touch.torques(before.positions, before.efforts)
-        torque = torque - touch.torques(now.positions, now.efforts)
-        least = STRAIN + RUBBING * touch.identification.fit.usual_friction
+        readings = self._monitor.readings
+        push = self._effort_since([readings[then]], readings[-1:])
         crept = self._is_gentle(then) and self._is_gentle(then, RINGING)
-        return crept and self._is_at_tool(replace(felt, torque=torque), least)
+        return bool(push and crept and self._is_at_tool(push, self._least_strain))
 
-    def _is_at_tool(self, push: Push, least: float = 0.0) -> bool:
-        """Say whether over `least` N near the tool, against its travel, account for `push`."""
+    @property
+    def _least_strain(self) -> float:
+        """The N by which motors that push harder show that the tool has met something."""
+        return STRAIN + RUBBING * self._monitor.senses.touch.identification.fit.usual_friction
+
+    def _effort_since(self, before: list[Reading], now: list[Reading]) -> Push | None:
+        """Return the push that would account for the change in the efforts, if there are any."""
+        touch = self._monitor.senses.touch
+        torques = []
+        for readings in (before, now):
+            if (efforts := efforts_of(readings)) is None or touch.push is None:
+                return None
+            joints = np.median(positions_of(readings), axis=0)
+            whole = touch.torques(joints, np.median(efforts, axis=0))
+            torques.append(whole - self._robot.torques(joints))
+        return touch.push and replace(touch.push, torque=torques[0] - torques[1])
+
+    def _force(self, push: Push) -> tuple[float, Array]:
+        """Return the N of `push` against the tool's travel, and the Jacobian there."""
         jacobian = self._robot.jacobian(push.joints)
         # By virtual work, in which a joint that is still, and so stuck in its friction, has no say.
         path = self._monitor.motion.trajectory
@@ -166,7 +247,11 @@ class GuardedMove:
             np.linalg.norm(path.positions - push.joints, axis=1)[1:-1].argmin() + 1
         ]
         onward = onward / (jacobian[:3] @ onward @ self._guard.direction + 1e-12)
-        force = -push.torque @ onward
+        return float(-push.torque @ onward), jacobian
+
+    def _is_at_tool(self, push: Push, least: float = 0.0) -> bool:
+        """Say whether over `least` N near the tool, against its travel, account for `push`."""
+        force, jacobian = self._force(push)
         if force <= least:
             return False
         # The torques that a push of this size would give, wherever on the hand or part it acts.

@@ -3,6 +3,7 @@
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import MassEstimate
 from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.report import Evidence
 from cmax_ros.execution.task.reporter import Reporter
 from cmax_ros.execution.task.session import ArmSession
 
@@ -23,8 +24,9 @@ class Confirmation:
         self._note("grasp", weighed)
         return True
 
-    def carried(self, lifted: MassEstimate | None, rests: bool) -> None:
+    def carried(self, lifted: MassEstimate | None, centring: Evidence, rests: bool) -> None:
         """Note what shows that the part has come down onto its station, and that it `rests`."""
+        self._reporter.confirmed("centring", centring)
         self._note("carry", self._bears(lifted))
         self._reporter.confirmed("rest", "touch" if rests else "unconfirmed")
 

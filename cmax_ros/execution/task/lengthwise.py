@@ -25,6 +25,8 @@ CHAMFER = 0.003  # m at a fingertip's edge, which land on a heavy part but push 
 HOVER = 0.012  # m above the part's top at which the fingertips travel
 LEAD = 0.003  # m above it from which they creep
 DIP = 0.006  # m below it to which they go
+SLACK = 0.004  # m by which the command may go further, as a soft arm trails it
+ASTRAY = 0.0015  # m from its place at which a finger is sent there again
 SOFTLY = 0.6  # share of the creep at which they land, as they give less than the palm
 SHARP = 0.001  # m; an end that is rounded or slopes by more tells nothing
 
@@ -60,21 +62,25 @@ class Lengthwise:
         self._hover = HOVER + max(offset, 0.0)
         self._rise = Glide(rail, rim + self._hover, None, rail.shift(rim, self._level))
         self._dip = min(DIP, float(np.ptp(self._points[:, 2])) / 2)
-        self._over = False  # the hand has left the rail
+        self._ways: list[Slide] = []  # by which the hand has left the rail
+        self._strays = {1: 0.0, -1: 0.0}  # m by which it goes further beyond each end than sent
 
-    def find(self) -> float:
+    def find(self) -> float | None:
         """Return the m by which the part lies along the tool's x; ±inf if further than is felt.
 
-        The hand is left above that place. Raises DetourError.
+        None if an end could not be felt for. The hand is left above the part. Raises DetourError.
         """
-        found = 0.0
+        found: float | None = 0.0
         for end in (1, -1):
-            felt = self._probe(end, PLAY)
-            if felt and felt[0] and (drawn_back := self._drawn_back(-end)):
+            if (felt := self._probe(end, PLAY)) is None:
+                found = None
+            elif felt[0] and (drawn_back := self._drawn_back(-end)):
                 found = end * drawn_back
                 break
-        if self._over and (back := self._rail_at(found if math.isfinite(found) else 0.0, 0.0)):
-            self._visit.make(back[0])
+        along = found if found and math.isfinite(found) else 0.0
+        back = self._rail_at(along, 0.0) if self._ways else None
+        for slide in back[:1] if back else [Slide(way.line[::-1]) for way in self._ways[::-1]]:
+            self._visit.make(slide)
         return found
 
     def _drawn_back(self, end: int) -> float:
@@ -97,8 +103,20 @@ class Lengthwise:
     def _probe(self, end: int, beyond: float) -> tuple[bool, float] | None:
         """Dip a finger `beyond` m past an `end`, ±1. None if the model has no room for that.
 
-        Return whether it landed, and how far beyond it truly was.
+        Return whether it landed, and how far beyond it truly was. It dips again, with the arm's
+        error made up for, if that error may have decided the outcome.
         """
+        for _ in range(2):
+            sent = beyond - self._strays[end]
+            if (felt := self._dip_at(end, sent)) is None:
+                return None
+            landed, truly = felt
+            if (beyond - truly if landed else truly - beyond) < ASTRAY:
+                break
+            self._strays[end] = truly - sent
+        return felt
+
+    def _dip_at(self, end: int, beyond: float) -> tuple[bool, float] | None:
         x, y, z = self._points.T
         edge = (end * x > (end * x).max() - SHARP) & (z < z.min() + SHARP)
         for side in (1, -1) if edge.any() else ():
@@ -113,16 +131,18 @@ class Lengthwise:
     def _dip_along(self, slide: Slide, rail: Rail) -> tuple[bool, float]:
         arm = self._arm
         visit = self._visit
-        if not self._over:
+        if not self._ways:
             visit.make(self._rise)
-            self._over = True
         visit.make(slide)
+        self._ways.append(slide)
         # The arm may rest a little off its command, and it is the fingertip that must dip.
         top = self._offset + rail.top - rail.height(arm.state.positions)
+        enough = self._offset - self._dip + SHARP
         with visit.beside(rail):
-            visit.make(Glide(rail, top - self._dip, top + LEAD, None, rail.top + HOVER))
-            short = rail.height(arm.state.positions) > self._offset - self._dip / 2
-            landed = arm.touched is not None or short  # a soft arm gives before it feels
+            deepest = top - self._dip - SLACK
+            visit.make(Glide(rail, deepest, top + LEAD, None, rail.top + HOVER, enough=enough))
+            stop = arm.state.positions if arm.touched is None else arm.touched
+            landed = rail.height(stop) > enough + SHARP / 2
             tool = self._robot.tool_pose(arm.state.positions)
         return landed, float((tool - self._level)[:3, 3] @ self._level[:3, 0])
 
@@ -135,7 +155,7 @@ class Lengthwise:
         rise = self._rise
         start = self._rail.joints(rise.to) + (0.0 if rise.shift is None else rise.shift)
         above, level = (self._level @ from_rpy((along, across, -z)) for z in (self._hover, 0.0))
-        over = self._rail.straight(self._arm.at if self._over else start, above)
+        over = self._rail.straight(self._arm.at if self._ways else start, above)
         if over is None or (down := self._rail.straight(over[-1], level)) is None:
             return None
         rail = self._visit.rail(down, pace)

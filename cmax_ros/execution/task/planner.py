@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -220,8 +221,8 @@ class MotionPlanner:
             return MotionPlan(target, end)
         leg = rail.leg if target.to < rail.height(start) else rail.leg[::-1]
         whole = self._at_station(Segment(leg, load, at_station=True), belief)
-        stops = target.to, target.creep_from, target.shift, target.guarded_from
-        return MotionPlan(target, end, rail.motion(whole, start, *stops))
+        motion = rail.motion(whole, start, target.to, target.creep_from, target.shift)
+        return MotionPlan(target, end, replace(motion, guard=target.guard))
 
     def _at_station(self, segment: Segment, belief: Belief) -> Motion:
         motion = self._generator.make(segment, belief)

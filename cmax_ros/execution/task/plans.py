@@ -1,12 +1,13 @@
 """What the loop asks of the planner, and what it gets back."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arrays import JointPath, Joints
-from cmax_ros.execution.motion import Motion
+from cmax_ros.execution.motion import Guard, Motion
 from cmax_ros.execution.task.rail import Rail
 
 SAME_PLACE = 0.025  # rad; an arm this near to a waypoint is taken to be at it
@@ -59,11 +60,23 @@ class Glide:
     creep_from: float | None = None  # m; the height at which to have slowed down
     shift: Joints | None = None
     guarded_from: float | None = None  # m; below this, a touch is the station's and ends the move
+    expected: float = math.inf  # m; above this, it is leant on to tell it from a knock
+    enough: float | None = None  # m; a guarded move ends once the measured tool is this low
 
     @property
     def line(self) -> JointPath:
         """All that the arm may pass."""
         return self.rail.path
+
+    @property
+    def guard(self) -> Guard | None:
+        """The same heights, from the move's end."""
+        if self.guarded_from is None:
+            return None
+        end = min(max(self.to, self.rail.bottom), self.rail.top)
+        expected = min(self.expected, self.guarded_from)
+        enough = None if self.enough is None else self.enough - end
+        return Guard(-self.rail.up, self.guarded_from - end, expected - end, enough)
 
 
 @dataclass(frozen=True, eq=False)

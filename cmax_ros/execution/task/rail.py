@@ -10,7 +10,7 @@ from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.trajectory.primitives import STEP, minimum_jerk, rows_at
 from cmax_ros.arrays import Array, JointPath, Joints, Pose
-from cmax_ros.execution.motion import Guard, Motion
+from cmax_ros.execution.motion import Motion
 
 # A blocked servo pushes with its damping times the joint's speed, so the tool's force goes with
 # its speed times |dq/ds|². Above this, in rad²/m², the creep is slower: 58 N at 450 Nm s/rad.
@@ -108,13 +108,11 @@ class Rail:
         to: float,
         creep_from: float | None,
         shift: Joints | None,
-        guarded_from: float | None,
     ) -> Motion:
         """Return a motion from `start`, on the rail or beside it, to the height `to`.
 
         It is no faster than `whole`, which runs the whole leg the same way, and from the height
         `creep_from` on it creeps, without having stopped. It ends `shift` beside the rail.
-        Below `guarded_from`, if given, a touch ends it.
         """
         first = min(max(self.height(start), self.bottom), self.top)
         to = min(max(to, self.bottom), self.top)
@@ -163,14 +161,12 @@ class Rail:
         if far < self.top - SPACING / 4 or near > SEARCH:
             waypoints = positions[[0, -1]]
             passed = timed.times[[0, -1]]
-        guard = None if guarded_from is None else Guard(-self.up, guarded_from - to)
         return replace(
             whole,
             waypoints=waypoints,
             waypoint_times=passed,
             trajectory=timed,
             touches=whole.touches or to > first,
-            guard=guard,
         )
 
     def _solve(self, pose: Pose, near: Joints) -> Joints | None:

@@ -175,7 +175,7 @@ class Reporter:
         self._log.faulted(fault)
 
     def confirmed(self, stage: str, evidence: Evidence) -> None:
-        """Note what showed that the grasp, the carry, the rest or the release took place."""
+        """Note what showed that a `stage` of the cycle took place."""
         self.cycle.confirmed[stage] = evidence
 
     def stopped_at(self, station: Diagnosis) -> None:

@@ -33,8 +33,18 @@ class Tilt:
     overhang: float  # m by which that corner would dip over the edge of the modelled stand
 
 
-def tilts(workspace: Workspace, rail: Rail, load: Part, station: Pose, height: float) -> list[Tilt]:
-    """Return a tilt for each corner of a part that rests at `height`; none if there is no room."""
+def tilts(
+    workspace: Workspace,
+    rail: Rail,
+    load: Part,
+    station: Pose,
+    height: float,
+    reaction: Joints | None,
+) -> list[Tilt]:
+    """Return a tilt for each corner of a part that rests at `height`; none if there is no room.
+
+    The corner that is furthest from where the stand's `reaction` (Nm) acts comes first.
+    """
     robot = workspace.cell.robot
     pose = rail.pose(height)
     points = corners(load, pose)
@@ -42,7 +52,14 @@ def tilts(workspace: Workspace, rail: Rail, load: Part, station: Pose, height: f
     pivot += rail.up * ((points - pivot) @ rail.up).min()
     axes = station[:3, :3].T
     sides = axes[np.argsort(np.abs(axes @ rail.up))[:2]]
-    angles = np.minimum(2 * ROCK / np.ptp(points @ sides.T, axis=0), MOST_TILT)
+    extents = np.ptp(points @ sides.T, axis=0)
+    angles = np.minimum(2 * ROCK / extents, MOST_TILT)
+    order = list(CORNERS)
+    if reaction is not None:
+        wrench = np.linalg.lstsq(robot.jacobian(rail.joints(height)).T, reaction)[0]
+        moment = wrench[3:] + np.cross(pose[:3, 3] - pivot, wrench[:3])
+        borne = sides @ np.cross(rail.up, moment) / extents
+        order.sort(key=lambda signs: float(borne @ signs))
 
     def borne_at(shift: Joints | float) -> float | None:
         """Return the level of the lowest corner when the model's stand bears the part."""
@@ -62,8 +79,8 @@ def tilts(workspace: Workspace, rail: Rail, load: Part, station: Pose, height: f
         shift = rail.shift(height, tilted)
         if shift is None or workspace.collision(rail.joints(height + drop) + shift, load, True):
             return None
-        borne = None if level is None else borne_at(shift)
-        return Tilt(shift, drop, 0.0 if level is None or borne is None else max(level - borne, 0.0))
+        low = None if level is None else borne_at(shift)
+        return Tilt(shift, drop, 0.0 if level is None or low is None else max(level - low, 0.0))
 
     def is_clear(first: Tilt, second: Tilt) -> bool:
         """Say whether the part stays off its stand, as the joints turn from one to the other."""
@@ -74,7 +91,7 @@ def tilts(workspace: Workspace, rail: Rail, load: Part, station: Pose, height: f
 
     level = borne_at(0.0)
     for share in SHARES:
-        found = [each for signs in CORNERS if (each := tilt(share * angles * signs))]
+        found = [each for signs in order if (each := tilt(share * angles * signs))]
         if len(found) == len(CORNERS) and all(map(is_clear, found, found[1:])):
             return found
     return []

@@ -13,6 +13,7 @@ from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.geometry.shapes import Part, Vector, vector
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.errors import Failure, TaskError
+from cmax_ros.execution.report import Evidence
 from cmax_ros.execution.task.alignment import OffTargetError
 from cmax_ros.execution.task.approaches import whirls
 from cmax_ros.execution.task.grips import corners, fingertips
@@ -27,6 +28,7 @@ from cmax_ros.execution.task.workspace import Workspace
 
 LEAD = 0.005  # m of creep before the highest point at which something is looked for
 BACK_UP = 0.01  # m, before touching again
+RUN_UP = 0.0025  # m after a knock, over which the sense of touch begins anew
 CLOSE = 0.002  # m; heights that differ by less are the same
 STICTION = 0.003  # m by which an arm may rest below its command, and yet not sag
 REACH = 0.04  # m beyond its grip within which the open hand must meet something to tell a height
@@ -35,6 +37,7 @@ ASIDE = 0.02  # m to either side within which a part is looked for
 STRAY = 0.006  # m along the fingers from where the last part lay, which says little of the next
 SUSPECT = 0.004  # m; a part that comes to rest this high may be on the rim of its nest
 CONFIRMATIONS = 4  # touches, at the most, after the first
+KNOCKS = 20  # on one way down, at the most
 TILTED = 0.55  # share of a tilt that the arm must achieve
 DIP = 0.0022  # m below the level of its stand, at which a corner of the part is borne by nothing
 
@@ -56,6 +59,7 @@ class InHand:
     shift: Vector = (0.0, 0.0, 0.0)  # m by which the tool was off the grip when it closed
     rise: float = 0.0  # m by which its pose was given higher than the last that was felt there
     felt: Vector = (0.0, 0.0, 0.0)  # the direction, if any, in which this pick's touch told that
+    centring: Evidence = "unconfirmed"  # what shows that it does not lie aside in the hand
 
 
 class Seating:
@@ -120,7 +124,11 @@ class Seating:
             shift = axes @ (self._robot.tool_pose(arm.state.positions) - grip)[:3, 3]
             shift[1] *= self._robot.gripper is None  # fingers centre the part
             rise = self.expected.rise if self.expected and not self._felt else 0.0
-            self.in_hand = InHand(vector(shift), rise, vector(axes @ self._rail.up * self._felt))
+            felt = vector(axes @ self._rail.up * self._felt)
+            centring: Evidence = "touch" if self._felt else "learned"
+            self.in_hand = InHand(
+                vector(shift), rise, felt, centring if found.centred else "unconfirmed"
+            )
             self._visit.shift = self._shift(np.array(found.aside))
         if self._stray:
             self._sites.doubt(self.site)
@@ -141,7 +149,7 @@ class Seating:
         if expected:
             start = usual + expected.stretch + (0.0 if expected.still else abs(in_hand.rise))
             start += expected.stale * max(SEARCH, tall)
-        height = self._feel(start, -SEARCH)
+        height = self._feel(start, -SEARCH, usual=usual if expected else None)
         if height is not None:
             overshoot = start - self._rail.braked_at(*self._arm.way)
             self.site = replace(self.site, overshoot=min(max(overshoot, 0.0), LEAD))
@@ -190,7 +198,7 @@ class Seating:
         start = SEARCH + LEAD
         if expected:
             start = expected.offset + expected.stretch + expected.stale * SEARCH
-        height = self._feel(start, aim)
+        height = self._feel(start, aim, usual=expected.offset if expected else None)
         if height is None:
             self._visit.align()
         elif height > SEARCH:
@@ -211,10 +219,11 @@ class Seating:
             return False
         shift = self._step_aside(np.array(expected.aside), self._rail.top)
         self._highest = self._rim(load) + SEARCH
-        height = self._feel(expected.offset + expected.stale * SEARCH, expected.offset, shift)
+        offset = expected.offset
+        height = self._feel(offset + expected.stale * SEARCH, offset, shift, usual=offset)
         if height is None:
             self._visit.align()
-        if (height is None or height < expected.offset + CLOSE) and self._arm.grasp(load):
+        if (height is None or height < offset + CLOSE) and self._arm.grasp(load):
             self._sites.confirm(self.site)
             return True
         self._sites.doubt(self.site)
@@ -261,22 +270,24 @@ class Seating:
         """Grasp the part that the hand is around. If its height was `told`, find its ends first."""
         rail = self._rail
         along = rail.pose(0.0)[:3, 0]
-        if told:
-            aside = aside + along * self._along(load, offset, aside)
+        lengthwise = self._along(load, offset, aside) if told else None
+        aside = aside + along * (lengthwise or 0.0)
         if not self._felt or abs(rail.height(self._arm.at) - offset) > CLOSE / 2:
             self._go(offset, self._shift(aside))
             self._visit.align()
         if not self._arm.grasp(load):
             return False
         self._stray = bool(abs((aside - self._sites.aside(self.site)) @ along) > STRAY)
-        found = replace(self.site, aside=vector(aside), felt=self._felt)
+        found = replace(
+            self.site, aside=vector(aside), felt=self._felt, centred=lengthwise is not None
+        )
         self.moved = self._sites.met(found, offset)
         return True
 
-    def _along(self, load: Part, offset: float, aside: Array) -> float:
-        """Return how far the part lies along the fingers, unless feeling for that has missed."""
+    def _along(self, load: Part, offset: float, aside: Array) -> float | None:
+        """Return how far the part lies along the fingers; None where that cannot be felt."""
         if self._name in self._visit.cramped or whirls(self._robot, self._rail.leg):
-            return 0.0
+            return None
         rail = self._rail
         ends = Lengthwise(self._workspace, self._arm, self._visit, rail, load, offset, aside)
         try:
@@ -284,7 +295,7 @@ class Seating:
         except DetourError:
             self._visit.cramped.add(self._name)
             raise
-        if np.isinf(along):
+        if along and np.isinf(along):
             raise self._error(
                 offset,
                 f"a finger landed on something beyond one end of the part at {self._name}, and its "
@@ -351,7 +362,7 @@ class Seating:
 
         stand = level(arm.touched)
         upright = level(rail.joints(height)) - height  # the same, with the tool at height 0
-        for tilt in tilts(self._workspace, rail, load, self._station.pose, height):
+        for tilt in tilts(self._workspace, rail, load, self._station.pose, height, arm.reaction):
             above = height + tilt.drop + CLEAR
             self._go(above, tilt.shift)
             if upright + rail.height(arm.state.positions) - level(None) < TILTED * tilt.drop:
@@ -360,8 +371,11 @@ class Seating:
                     f"the part came to rest {millimetres(height)} above {self._name}, and was not "
                     "let go: the arm could not tilt it to feel whether that is level",
                 )
-            self._feel(above, height + tilt.drop - tilt.overhang - DIP - LEAD, tilt.shift)
-            if stand - level(arm.touched) > tilt.overhang + min(DIP, tilt.drop / 2):
+            free = stand - tilt.overhang - min(DIP, tilt.drop / 2)  # a level that nothing bears
+            enough = rail.height(arm.state.positions) - (level(None) - free) - CLOSE / 4
+            deepest = height + tilt.drop - tilt.overhang - DIP - LEAD
+            touched = self._feel(above, deepest, tilt.shift, enough=enough)
+            if level(arm.touched) < free or (touched is not None and touched < enough):
                 raise self._error(
                     height,
                     f"the part rests on one side only, {millimetres(height)} above {self._name}, "
@@ -388,11 +402,7 @@ class Seating:
             if self.site.coarse or abs(again - height) < CLOSE:  # no knock stalls the arm
                 return again
             height = min(height, again)
-        raise self._error(
-            height,
-            f"the part never came to rest twice at one height at {self._name}, so it was not let "
-            "go: the stand may give, or something knocks the arm",
-        )
+        raise self._unsteady(height)
 
     def _feel_again(self, height: float) -> float:
         self._go(height + BACK_UP)
@@ -401,14 +411,34 @@ class Seating:
             raise self._error(None, f"what first bore the part at {self._name} has given way")
         return again
 
-    def _feel(self, start: float, to: float, shift: Joints | None = None) -> float | None:
-        """Go down, creeping from `start` on; return the height of a touch, if there is one."""
+    def _feel(
+        self,
+        start: float,
+        to: float,
+        shift: Joints | None = None,
+        usual: float | None = None,
+        enough: float | None = None,
+    ) -> float | None:
+        """Go down, creeping from `start` on; return the height of what stops the tool, if any.
+
+        That must bear a push for a while, as a knock does not, unless it is as high as `usual`.
+        The tool also stops once it has got down to `enough`.
+        """
         rail = self._rail
         arm = self._arm
-        sag = max(rail.height(arm.at) - rail.height(arm.state.positions) - STICTION, 0.0)
-        creep_from = start + sag if start > to else None
-        self._make(Glide(rail, to, creep_from, shift, max(start, self._highest) + LEAD))
-        return None if arm.touched is None else rail.height(arm.touched)
+        expected = rail.bottom if usual is None else usual + CLOSE
+        for _ in range(KNOCKS):
+            sag = max(rail.height(arm.at) - rail.height(arm.state.positions) - STICTION, 0.0)
+            creep_from = start + sag if start > to else None
+            highest = max(start, self._highest) + LEAD
+            self._make(Glide(rail, to, creep_from, shift, highest, expected, enough))
+            if arm.touched is None:
+                return None
+            if not arm.gave_way:
+                return rail.height(arm.touched)
+            start = rail.height(arm.state.positions) + RUN_UP
+            self._go(start, shift)
+        raise self._unsteady(start)
 
     def _go(self, height: float, shift: Joints | None = None) -> None:
         self._make(Glide(self._rail, height, None, shift))
@@ -421,6 +451,13 @@ class Seating:
     def _in_the_way(self, height: float) -> StationError:
         return self._error(
             height, f"something is in the way at {self._name}, {millimetres(height)} short of it"
+        )
+
+    def _unsteady(self, height: float) -> StationError:
+        return self._error(
+            height,
+            f"the tool never came to rest twice at one height at {self._name}: what it met may "
+            "give, or something knocks the arm",
         )
 
     def _error(self, height: float | None, text: str) -> StationError:

@@ -49,8 +49,11 @@ class ArmSession:
         self.load: Part | None = None
         self.attempted: tuple[Transition, ...] = ()  # in the last motion that had any edges
         self.touched: Joints | None = None  # measured where the last motion met its station
+        self.gave_way = False  # or rather something that bore nothing
+        self.reaction: Joints | None = None  # Nm that it put on the joints, if it was leant on
         self.way = np.empty(0), np.empty(0)  # the times and the joints measured in that motion
         self.weight: MassEstimate | None = None  # of what the tool bore, as last weighed
+        self.unweighed: list[Transition] = []  # misses since which nothing has shown the part
         self.corrections = Corrections(robot, settings.speed)
         self.supervisor = Supervisor(arm, settings, token, reporter)
         self._arm = arm
@@ -123,9 +126,15 @@ class ArmSession:
         self.attempted = outcome.transitions or self.attempted
         self._missed = outcome.missed
         self.touched = outcome.touched
+        self.gave_way = outcome.gave_way
+        self.reaction = outcome.reaction
         self.way = outcome.times, outcome.trace
         if outcome.transitions:
             self.weight = outcome.weight
+        if outcome.state.judged_by or (outcome.weight and outcome.weight.is_something):
+            self.unweighed = []
+        elif outcome.missed and motion.load is not None:
+            self.unweighed.append(outcome.transitions[-1])
         return outcome
 
     def conclude(self, plan: MotionPlan, outcome: Outcome) -> Ending:
@@ -171,6 +180,7 @@ class ArmSession:
             return False
         self.load = part
         self.weight = None
+        self.unweighed = []
         self._reporter.grasped(self.state.positions)
         return True
 

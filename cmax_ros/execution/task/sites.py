@@ -40,6 +40,7 @@ class Site:
     coarse: bool = False  # felt by the position error alone
     felt: bool = True  # False: nothing was touched, and the part was taken where it should be
     blind: bool = False  # met with a part whose height in the hand had not just been felt
+    centred: bool = False  # the last search felt where the part lay, in both level directions
     moved: bool = False
     key: str = ""
     grid: bool = False  # its slots share one offset, however far apart
@@ -79,6 +80,7 @@ class Expectation:
     rise: float  # of its modelled height, since it was last met
     still: bool = False  # the errors of the given poses are allowed for in `offset`
     stale: bool = False  # it has not been visited since a pause, and so may have been raised
+    centred: bool = False  # as its `Site`
 
 
 class Sites:
@@ -108,7 +110,9 @@ class Sites:
             return Expectation(offset, stretch, site.aside, above, still=True, stale=stale)
         # A pose that is given a little lower than the last may be a camera's error.
         stretch += 2 * float(np.std(site.offsets)) + max(-above, 0.0)
-        return Expectation(site.offset, stretch, site.aside, above, stale=stale)
+        return Expectation(
+            site.offset, stretch, site.aside, above, stale=stale, centred=site.centred
+        )
 
     def met(self, visit: Site, offset: float) -> bool:
         """Take in that `visit` met its station `offset` m high. Say whether that has moved."""

@@ -1,6 +1,7 @@
 """Carry out a list of steps, as attempts of the control loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -108,9 +109,20 @@ class StepRunner:
                     later = (each.station for each in steps[index + 2 :] if type(each) is Approach)
                     self._pick(station, next(later, None))
                 case [Approach(station), Release()]:
-                    self._place(station, is_last=index + 2 == len(steps))
+                    with self._excusing_lost_weight():
+                        self._place(station, is_last=index + 2 == len(steps))
             index += 1 if isinstance(steps[index], Move) else 2
         self._reporter.succeed()
+
+    @contextmanager
+    def _excusing_lost_weight(self) -> Iterator[None]:
+        """A weight that goes feels like a contact, which is unlearned once the loss is plain."""
+        try:
+            yield
+        except TaskError as error:
+            if error.failure is Failure.PART_DROPPED and self._arm.unweighed:
+                self._loop.drop(self._arm.unweighed)
+            raise
 
     def _goals(self, goal: Array, load: Part | None) -> JointPath:
         self._loop.take_in_scene()
@@ -170,9 +182,8 @@ class StepRunner:
         assert hold is not None
         load = hold.load
         taken = self._taken if self._taken and self._taken.hold is hold else None
-        set_down = partial(
-            Seating.set_down, load=load, in_hand=taken.in_hand if taken else InHand()
-        )
+        in_hand = taken.in_hand if taken else InHand()
+        set_down = partial(Seating.set_down, load=load, in_hand=in_hand)
         self._reporter.phase("carry")
         seating = None
         anew = False  # the approach that was chosen ahead, or by habit, has no route
@@ -191,11 +202,11 @@ class StepRunner:
                 anew = True
         if seating.moved and seating.site.blind and taken:  # it may be the pick that has
             self._sites.doubt(taken.site)
-        if seating.rests:
+        if seating.rests and in_hand.centring != "unconfirmed":
             tool = self._workspace.cell.robot.tool_pose(arm.state.positions)
             aim = self._workspace.stations[station].pose @ hold.grip.offset
             self._reporter.placed(float(np.linalg.norm(tool[:3, 3] - aim[:3, 3])))
-        self._confirmation.carried(self._lifted, seating.rests)
+        self._confirmation.carried(self._lifted, in_hand.centring, seating.rests)
         arm.release()
         self._visit.released()
         self._workspace.left(station, load.declared)

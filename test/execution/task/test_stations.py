@@ -24,6 +24,7 @@ from cmax_ros.bench.stations import (
     raised,
     scenario_of,
     stations_off,
+    true_model,
 )
 from cmax_ros.errors import Failure, InputError
 from cmax_ros.execution.executor import Executor
@@ -79,7 +80,7 @@ def test_s1_a_stand_2_mm_high_is_met_gently():
     measured = run(document("stand_2mm_high"))
     assert_gentle(measured)
     stages = {"grasp": "width", "carry": "width", "rest": "touch", "release": "width"}
-    assert measured.report.cycles[0].confirmed == stages
+    assert measured.report.cycles[0].confirmed == stages | {"centring": "touch"}
 
 
 @pytest.mark.parametrize(
@@ -102,31 +103,35 @@ def test_s2_s3_stations_that_are_off_are_found_reported_and_learned(arm, pick, p
     )
     assert report.cycles[0].place_error == pytest.approx(abs(place), abs=0.004)
     assert report.cycles[1].robot_seconds < report.cycles[0].robot_seconds - 5
+    assert report.cycles[1].confirmed["centring"] == "learned"
 
 
 @pytest.mark.parametrize(
-    ("arm", "force", "seconds", "heights"),
+    ("arm", "force", "seconds", "period"),
     [
-        ("geared", (-2, -21, -43), 0.04, [0.023]),
-        ("stiff", (0, 0, 20), 0.03, [0.023]),
-        ("stiff", (0, 0, 20), 0.03, [0.023, 0.008]),  # and again on the second way down
+        ("stiff", (0, 0, 20), 0.03, 1.2),
+        ("geared", (-2, -21, -43), 0.04, 60),
+        pytest.param("geared", (0, 0, 50), 0.04, 0.6, marks=pytest.mark.slow),
+        pytest.param("soft", (0, 0, 20), 0.1, 1.2, marks=pytest.mark.slow),
     ],
 )
-def test_a_knock_on_the_elbow_is_not_the_stand(monkeypatch, arm, force, seconds, heights):
-    step, knocked = World.step, []
+def test_knocks_on_the_elbow_are_not_the_stand(monkeypatch, arm, force, seconds, period):
+    step, first = World.step, []
 
     def knock(world):
-        x, y, z = world.tool_position() - scenario.cell.place[:3, 3]
-        if np.hypot(x, y) < 0.01 and z + 0.02 < max(heights[len(knocked) :], default=-1):
-            knocked.append(world.time)
-        lasts = bool(knocked) and world.time < knocked[-1] + seconds
+        if not first and world.feeder.held:
+            x, y, z = world.tool_position() - scenario.cell.place[:3, 3]
+            if np.hypot(x, y) < 0.01 and z < 0.012:  # 32 mm above the true stand
+                first.append(world.time)
+        lasts = bool(first) and world.feeder.held and (world.time - first[0]) % period < seconds
         world._data.body("link/panda_link4").xfrc_applied[:3] = np.multiply(force, lasts)
         step(world)
 
     monkeypatch.setattr(World, "step", knock)
     scenario = scenario_of(document("stand_20mm_low"))
-    measured = measure(scenario, scenario, arm, cycles=1)
-    assert len(knocked) == len(heights) and measured.done == 1 and measured.drop < 0.002
+    measured = measure(scenario, scenario, arm, cycles=1, **QUICK)
+    assert first and measured.done == 1 and measured.force < 80 and measured.drop < 0.002
+    assert measured.report.station_offsets["place"] == pytest.approx(-0.02, abs=0.002)
 
 
 def test_s3_a_part_is_let_go_in_the_air_only_if_that_is_asked_for():
@@ -138,25 +143,55 @@ def test_s3_a_part_is_let_go_in_the_air_only_if_that_is_asked_for():
     assert cycle.success and cycle.place_error is None and cycle.confirmed["rest"] == "unconfirmed"
 
 
+@pytest.fixture
+def set_downs(monkeypatch):
+    """When the simulator's held part came to bear on something at the place, each time."""
+    step, times, last = World.step, [], [-1.0]
+
+    def count(world):
+        step(world)
+        forces = world._contacts.forces(world.feeder.part.body, True) if world.feeder.held else ()
+        if any(forces) and world.tool_position()[1] < 0:
+            times.extend([world.time] * (world.time > last[0] + 0.25))
+            last[0] = world.time
+
+    monkeypatch.setattr(World, "step", count)
+    return times
+
+
 @pytest.mark.parametrize(
     ("name", "words"), [("nest_20mm_aside", "one side only"), ("place_occupied", "is occupied")]
 )
-def test_s4_a_place_that_is_blocked_is_named(name, words):
+def test_s4_a_place_that_is_blocked_is_named(set_downs, name, words):
     measured = run(document(name))
     assert_stopped(measured, words)
     assert [each.cause for each in measured.report.diagnosis] == ["station"]
+    assert 1 <= len(set_downs) <= 3
 
 
-def test_s4_a_part_on_two_walls_of_its_nest_is_not_taken_to_be_level():
+@pytest.mark.parametrize(
+    "signs",
+    [(1, -1), *(pytest.param(x, marks=pytest.mark.slow) for x in [(1, 1), (-1, 1), (-1, -1)])],
+)
+def test_s4_a_part_on_two_walls_of_its_nest_is_felt_to_be_within_three_touches(set_downs, signs):
     cell = plain()
-    walls = nest(cell, np.array([0.012, -0.012]), 0.02)  # they bear the first two corners tried
+    walls = nest(cell, 0.012 * np.array(signs), 0.02)
     assert_stopped(run(cell, plain(simulation={"hidden_obstacles": walls})), "one side only")
+    assert 1 <= len(set_downs) <= 3
 
 
 @pytest.mark.slow
 def test_a_geared_arm_feels_a_slow_touch_and_a_soft_one_does_not_overrate_its_sag():
     assert mishap("geared", 1).force < 60
     assert not any(cycle.failed_motions for cycle in stations_off("soft", 116)[0].report.cycles)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1_100_042, 1_100_132, 1_100_141])
+def test_a_soft_arm_that_reaches_far_does_not_land_on_a_part_that_lies_as_modelled(seed):
+    measured = true_model("soft", seed)
+    assert_gentle(measured)
+    assert measured.force < 50 and measured.report.diagnosis == []
 
 
 def test_s4_a_part_that_lies_aside_and_is_taller_is_found():
@@ -225,7 +260,9 @@ def test_s5_suction_is_confirmed_by_weight_or_said_to_be_unconfirmed(efforts, ev
     measured = run(cell)
     assert measured.in_place == 1
     stages = {"grasp": evidence, "carry": evidence, "rest": "touch", "release": evidence}
-    assert measured.report.cycles[0].confirmed == stages
+    [cycle] = measured.report.cycles
+    assert cycle.confirmed == stages | {"centring": "unconfirmed"}  # a cup takes a part anywhere
+    assert cycle.place_error is None
 
 
 def test_s5_a_weight_that_goes_in_the_carry_is_a_lost_part_and_no_obstacle():
@@ -235,6 +272,13 @@ def test_s5_a_weight_that_goes_in_the_carry_is_a_lost_part_and_no_obstacle():
     assert report.error_code == Failure.PART_DROPPED and report.cycles[0].failed_motions == 0
     assert "obstacle" not in [each.cause for each in report.diagnosis]
     assert report.cycles[0].confirmed == {"grasp": "weight"}
+
+
+def test_s5_a_loss_that_shows_only_a_motion_later_leaves_no_obstacle():
+    robot("xarm7")
+    report = mishap("stiff", 189).report
+    assert report.error_code == Failure.PART_DROPPED and report.cycles[0].failed_motions == 1
+    assert report.diagnosis == []
 
 
 def test_s5_a_weight_that_stays_on_the_tool_is_no_release(monkeypatch):
