@@ -123,7 +123,7 @@ class Lengthwise:
             tip = finger(self._robot, side)
             flush = end * ((end * x).max() - (end * tip[:, 0]).min())
             across = (y[edge].min() + y[edge].max() - tip[:, 1].min() - tip[:, 1].max()) / 2
-            if way := self._rail_at(flush + end * beyond, across, SOFTLY if beyond < 0 else 1.0):
+            if way := self._rail_at(flush + end * beyond, across):
                 landed, along = self._dip_along(*way)
                 return landed, end * (along - flush)
         return None
@@ -146,11 +146,8 @@ class Lengthwise:
             tool = self._robot.tool_pose(arm.state.positions)
         return landed, float((tool - self._level)[:3, 3] @ self._level[:3, 0])
 
-    def _rail_at(self, along: float, across: float, pace: float = 1.0) -> tuple[Slide, Rail] | None:
-        """Return the way over to a place, and the rail down there, if both are free.
-
-        That creeps at `pace` times the usual speed.
-        """
+    def _rail_at(self, along: float, across: float) -> tuple[Slide, Rail] | None:
+        """Return the way over to a place, and the rail down there, if both are free."""
         workspace = self._workspace
         rise = self._rise
         start = self._rail.joints(rise.to) + (0.0 if rise.shift is None else rise.shift)
@@ -158,7 +155,7 @@ class Lengthwise:
         over = self._rail.straight(self._arm.at if self._ways else start, above)
         if over is None or (down := self._rail.straight(over[-1], level)) is None:
             return None
-        rail = self._visit.rail(down, pace)
+        rail = self._visit.rail(down, SOFTLY)
         loaded = workspace.checker(self._load)
         empty = loaded.replace(held=None, upright=None, clearance=loaded.clearance / 2)
         dipped = np.vstack([over, down, rail.joints(-self._dip)])

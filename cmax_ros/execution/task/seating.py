@@ -179,7 +179,9 @@ class Seating:
                 raise self._error(
                     height,
                     f"{self._name} is occupied: the part met something {millimetres(height)} "
-                    "above its stand, which is about the height of such a part",
+                    "above its stand, which is about the height of such a part"
+                    + ", unless that is the rim of a nest that lies aside"
+                    * (height < raised + SEARCH),
                 )
             if height > raised + SEARCH:
                 raise self._in_the_way(height)
