@@ -1,16 +1,15 @@
 """A guarded move: go on until the station is met, which is then no miss, and rest against it."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
 from cmax_ros.arm.touch import Push
 from cmax_ros.arrays import Array, Joints
 from cmax_ros.execution.driver import Reading
-from cmax_ros.execution.executor.feedback import efforts_of, positions_of
 from cmax_ros.execution.executor.follower import Follower
 from cmax_ros.execution.executor.monitor import TrackingMonitor
+from cmax_ros.execution.executor.strain import Strain
 from cmax_ros.execution.motion import Guard
 
 STALL = 0.002  # m of command, of which a tool that has met something follows under half
@@ -23,12 +22,7 @@ LOOK_BACK = 0.06  # s within which a push at a creep must also have slowed the t
 RINGING = 0.2  # s after braking in which a soft arm overshoots, and then halts by itself
 SLOWING = 0.02  # s over which that is judged
 SLOWED = 0.6  # share of the commanded speed
-STRAIN = 6.0  # N by which motors push harder when the tool has met something
-RUBBING = 175.0  # N more, times the share of their strength that is friction, as that varies
 FAINT = 2.0  # of a push's clarity; friction that shifts can turn a fainter one round
-LEVER = 0.1  # m from the tool within which a station's push usually acts
-MISFIT = 0.15  # share of each joint's torque that such a push may leave unexplained
-UNLIKELY = 30.0  # of the squared misfit, in standard deviations
 BEAT = 0.1  # s over which the tool leans on what it has met, between verdicts
 BEATS = 4  # in a row for which a station bears that, and a knock does not
 MOST_BEATS = 40
@@ -48,6 +42,7 @@ class GuardedMove:
         self._monitor = monitor
         self._follower = follower
         self._robot = robot = follower.robot
+        self._strain = Strain(robot, monitor, guard.direction)
         end = monitor.sent.positions[-1]
         self._end = robot.tool_pose(end)[:3, 3]
         aim = robot.tool_pose(monitor.motion.trajectory.positions[-1])[:3, 3]  # without offsets
@@ -95,7 +90,7 @@ class GuardedMove:
             if (later := touch.push) and touch.clarity(later) >= FAINT:
                 push = later
         if push:
-            self.touched = self._is_at_tool(push)
+            self.touched = self._strain.is_at_tool(push)
         else:
             self.touched = self._has_stalled(recent) or self._strains()
         self.rests = self.touched and self._is_gentle()
@@ -153,14 +148,14 @@ class GuardedMove:
                 self._note(progress, reading)
             command, tool = self._travel[-1]
             lags = command - tool - usual_lag > self._stall / 2
-            push = self._effort_since(creeping, readings[len(readings) // 2 :])
-            bears = lags or bool(push and self._force(push)[0] > self._least_strain)
+            push = self._strain.since(creeping, readings[len(readings) // 2 :])
+            bears = lags or bool(push and self._strain.force(push)[0] > self._strain.least)
             borne = [*borne, readings] if bears else []
             if not bears and tool - depth > GIVE:
                 break
             if len(borne) == BEATS or progress >= sent.duration:
                 self.gave_way = False
-                push = self._effort_since(creeping, [*itertools.chain(*borne)] or readings)
+                push = self._strain.since(creeping, [*itertools.chain(*borne)] or readings)
                 self.reaction = push.torque if push else None
                 break
         return progress
@@ -179,7 +174,7 @@ class GuardedMove:
     def _is_too_faint(self, push: Push) -> bool:
         """Say whether `push`, at a creep, must first grow to show that it is not the station's."""
         faint = self._monitor.senses.touch.clarity(push) < FAINT
-        return faint and self._is_gentle() and not self._is_at_tool(push)
+        return faint and self._is_gentle() and not self._strain.is_at_tool(push)
 
     def _overrun(self) -> float:
         """Return the s for which the command has gone on further than keeps the part down.
@@ -217,49 +212,9 @@ class GuardedMove:
         if not halted or self._averaged > 1 or travel[then][1] - travel[0][1] < self._stall:
             return False
         readings = self._monitor.readings
-        push = self._effort_since([readings[then]], readings[-1:])
+        push = self._strain.since([readings[then]], readings[-1:])
         crept = self._is_gentle(then) and self._is_gentle(then, RINGING)
-        return bool(push and crept and self._is_at_tool(push, self._least_strain))
-
-    @property
-    def _least_strain(self) -> float:
-        """The N by which motors that push harder show that the tool has met something."""
-        return STRAIN + RUBBING * self._monitor.senses.touch.identification.fit.usual_friction
-
-    def _effort_since(self, before: list[Reading], now: list[Reading]) -> Push | None:
-        """Return the push that would account for the change in the efforts, if there are any."""
-        touch = self._monitor.senses.touch
-        torques = []
-        for readings in (before, now):
-            if (efforts := efforts_of(readings)) is None or touch.push is None:
-                return None
-            joints = np.median(positions_of(readings), axis=0)
-            whole = touch.torques(joints, np.median(efforts, axis=0))
-            torques.append(whole - self._robot.torques(joints))
-        return touch.push and replace(touch.push, torque=torques[0] - torques[1])
-
-    def _force(self, push: Push) -> tuple[float, Array]:
-        """Return the N of `push` against the tool's travel, and the Jacobian there."""
-        jacobian = self._robot.jacobian(push.joints)
-        # By virtual work, in which a joint that is still, and so stuck in its friction, has no say.
-        path = self._monitor.motion.trajectory
-        onward = path.velocities[
-            np.linalg.norm(path.positions - push.joints, axis=1)[1:-1].argmin() + 1
-        ]
-        onward = onward / (jacobian[:3] @ onward @ self._guard.direction + 1e-12)
-        return float(-push.torque @ onward), jacobian
-
-    def _is_at_tool(self, push: Push, least: float = 0.0) -> bool:
-        """Say whether over `least` N near the tool, against its travel, account for `push`."""
-        force, jacobian = self._force(push)
-        if force <= least:
-            return False
-        # The torques that a push of this size would give, wherever on the hand or part it acts.
-        wrench = force * np.array([0.5, 0.5, 0.5, LEVER, LEVER, LEVER])
-        left = push.torque + force * self._guard.direction @ jacobian[:3]
-        spread = np.diag(push.spread**2 + (MISFIT * push.torque) ** 2)
-        covariance = jacobian.T * wrench**2 @ jacobian + spread
-        return bool(left @ np.linalg.solve(covariance, left) < UNLIKELY)
+        return bool(push and crept and self._strain.is_at_tool(push, self._strain.least))
 
     def _has_stalled(self, recent: Array) -> bool:
         """Say whether the tool, once under way, has stopped on its line as the command went on."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from cmax_ros.execution.task.approaches import ApproachLine
 from cmax_ros.execution.task.confirmation import Confirmation
 from cmax_ros.execution.task.grips import Hold
 from cmax_ros.execution.task.loop import ControlLoop
+from cmax_ros.execution.task.picking import Picking
+from cmax_ros.execution.task.placing import Placing
 from cmax_ros.execution.task.planner import MotionPlanner
 from cmax_ros.execution.task.plans import Ending, JointProbe, Reach, Segment
 from cmax_ros.execution.task.reporter import Reporter
@@ -31,6 +34,8 @@ from cmax_ros.execution.task.visit import DetourError, Meanwhile, Visit
 from cmax_ros.execution.task_settings import TaskSettings
 
 MAX_EDGES = 20_000  # in one step; an agent that needs more is lost
+
+Seated = TypeVar("Seated", bound=Seating)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +174,8 @@ class StepRunner:
             if destination is None:
                 self._form_habit(station, hold, True, candidates, line)
             self._announce(candidates, "grasp")
-            if seating := self._at(station, line, partial(Seating.pick, load=hold.load), None):
+            pick = partial(Picking.pick, load=hold.load)
+            if seating := self._at(station, line, Picking, pick, None):
                 pose = self._workspace.stations[station].pose
                 self._taken = _Taken(hold, pose, seating.site, seating.in_hand)
                 self._workspace.took(station)
@@ -183,7 +189,7 @@ class StepRunner:
         load = hold.load
         taken = self._taken if self._taken and self._taken.hold is hold else None
         in_hand = taken.in_hand if taken else InHand()
-        set_down = partial(Seating.set_down, load=load, in_hand=in_hand)
+        set_down = partial(Placing.set_down, load=load, in_hand=in_hand)
         self._reporter.phase("carry")
         seating = None
         anew = False  # the approach that was chosen ahead, or by habit, has no route
@@ -193,7 +199,7 @@ class StepRunner:
                 self._form_habit(station, hold, False, candidates, line)
                 self._announce(candidates, "place")
                 withdrawal = self._preparing(Segment(line.outward[0], None, at_station=True))
-                seating = self._at(station, line, set_down, withdrawal)
+                seating = self._at(station, line, Placing, set_down, withdrawal)
             elif not self._advance(candidates.ends.joints, candidates.lines[0]):
                 if anew or len(candidates.lines) > 1:
                     raise TaskError(
@@ -298,9 +304,10 @@ class StepRunner:
         self,
         station: str,
         line: ApproachLine,
-        act: Callable[[Seating], object],
+        kind: type[Seated],
+        act: Callable[[Seated], object],
         meanwhile: Meanwhile,
-    ) -> Seating | None:
+    ) -> Seated | None:
         """Go in along `line` and `act` there. After a miss, come out again and return None."""
         arm = self._arm
         visit = self._visit
@@ -309,7 +316,7 @@ class StepRunner:
             self._sites.age()
         try:
             rail = visit.enter(line)
-            seating = Seating(
+            seating = kind(
                 self._workspace, arm, visit, self._sites, station, rail, tolerance, meanwhile
             )
             act(seating)
