@@ -46,7 +46,6 @@ setup(
         "backports.zstd",
         "lz4",
         "scipy>=1.11",
-        "toppra>=0.6",
         "trimesh>=4.6",
         "typer>=0.12",
         "xacro>=2",
@@ -74,7 +73,7 @@ setup(
             "threadpoolctl",
         ],
         "docs": ["furo", "myst-parser", "sphinx"],
-        "test": ["hypothesis", "psutil", "pytest", "pytest-timeout", "pytest-xdist"],
+        "test": ["hypothesis", "psutil", "pytest", "pytest-timeout", "pytest-xdist", "toppra"],
         "dev": [
             "example-robot-data",
             "import-linter",

@@ -76,6 +76,7 @@ def _fingerprint(name: str) -> str:
         for value in vars(module).values()
     }
     for source in sorted(sources):
-        if source.startswith("cmax_ros.") and source != name:
+        # A package gains its modules as names when anyone imports them.
+        if source.startswith("cmax_ros.") and not f"{source}.".startswith(f"{name}."):
             digest.update(_fingerprint(source).encode())
     return digest.hexdigest()[:16]

@@ -7,6 +7,7 @@ from types import MappingProxyType
 import numpy as np
 import pinocchio
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from cmax_ros.arm.model.posing import fill_frames
 from cmax_ros.arm.model.robot import Robot
@@ -127,9 +128,12 @@ def _spread(found: JointPath, count: int) -> JointPath:
     """Keep the first row, then again and again the row farthest from those kept."""
     kept: list[int] = []
     distances = np.full(len(found), np.inf)
-    while len(kept) < count and distances.max(initial=0.0) >= DISTINCT:
-        kept.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.abs(found - found[kept[-1]]).max(axis=1))
+    apart = cdist(found, found, "chebyshev")
+    for _ in range(min(count, len(found))):
+        if distances[farthest := int(distances.argmax())] < DISTINCT:
+            break
+        kept.append(farthest)
+        np.minimum(distances, apart[farthest], out=distances)
     return found[sorted(kept)]
 
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from cmax_ros.arm.geometry.joint_paths import key
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.transition import Transition
-from cmax_ros.arrays import JointPath, Joints
+from cmax_ros.arrays import JointPath
 from cmax_ros.planning.failure_rate import FailureRate
 
 EdgeKey = tuple[bytes, bytes, Part | None]
@@ -58,11 +58,6 @@ class Experience:
             self.failed if failed is None else MappingProxyType(failed),
             now,
         )
-
-    def was_attempted(self, start: Joints, end: Joints, load: Part | None) -> bool:
-        """Return whether the edge has a record under `load`, good or bad."""
-        edge = (key(start), key(end), load)
-        return edge in self.proven or edge in self.failed
 
     def is_proven(self, path: JointPath, load: Part | None) -> bool:
         """Return whether every edge of `path` worked when last attempted."""

@@ -73,17 +73,17 @@ class Checker:
 
     def free(self, q: Joints) -> bool:
         """Tell whether the configuration `q` keeps the clearance and breaks no rule."""
-        q = self._rows(q)
+        q = self.rows(q)
         return edges.verdict(self.compiled, q, q, 1.0) == FREE
 
     def edge_free(self, a: Joints, b: Joints) -> bool:
         """Tell whether the straight edge from `a` to `b` is free along its whole length."""
-        return edges.verdict(self.compiled, self._rows(a), self._rows(b), 1.0) == FREE
+        return edges.verdict(self.compiled, self.rows(a), self.rows(b), 1.0) == FREE
 
     def free_each(self, a: JointPath, b: JointPath | None = None) -> NDArray[np.bool_]:
         """Test each row of `a` or, given `b`, each edge from a[k] to b[k]."""
-        a = self._rows(a, 2)
-        b = a if b is None else self._rows(b, 2)
+        a = self.rows(a, 2)
+        b = a if b is None else self.rows(b, 2)
         if len(a) != len(b):
             raise InputError(f"{len(a)} starts were given for {len(b)} ends")
         return edges.verdicts(self.compiled, a, b) == FREE
@@ -95,8 +95,8 @@ class Checker:
 
     def objection(self, a: Joints, b: Joints | None = None) -> str | None:
         """Say why the configuration `a`, or the edge from it to `b`, is not free."""
-        a = self._rows(a)
-        b = a if b is None else self._rows(b)
+        a = self.rows(a)
+        b = a if b is None else self.rows(b)
         verdict = edges.verdict(self.compiled, a, b, 1.0)
         if verdict not in (layout.SCENE, layout.SELF):
             return _REASONS.get(verdict)
@@ -114,7 +114,7 @@ class Checker:
         }
         return contents | self._rule_tables(first_body=2 if self._shoulder_is_safe(contents) else 1)
 
-    def _rows(self, values: ArrayLike, dimensions: int = 1) -> Array:
+    def rows(self, values: ArrayLike, dimensions: int = 1) -> Array:
         """Return `values` as the kernels need them; those read memory unchecked."""
         rows = np.array(values, float, order="C")
         count = len(self.robot.joint_names)

@@ -53,8 +53,10 @@ class Dynamics:
         held = pinocchio.Inertia(float(payload), self.payload_centre, np.zeros((3, 3)))
         model.inertias[model.njoints - 1] += held
         data = model.createData()
-        states = zip(rows, *rates, strict=True)
-        return np.reshape([pinocchio.rnea(model, data, *s).copy() for s in states], np.shape(q))
+        torques = np.empty_like(rows)
+        for row, state in enumerate(zip(rows, *rates, strict=True)):
+            torques[row] = pinocchio.rnea(model, data, *state)
+        return torques.reshape(np.shape(q))
 
     def regressor(
         self, q: Array, v: Array | None = None, a: Array | None = None

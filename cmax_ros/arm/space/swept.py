@@ -73,13 +73,13 @@ class SweptSpace:
     def covers(self, joints: JointPath, load: Part | None) -> Mask:
         """Return for each row of `joints` whether the arm and `load` are within MARGIN of it."""
         frames = self.robot.frames(joints)
-        outside = np.zeros(len(joints), dtype=bool)
-        for solid in solids(self.robot, load):
+        inside = np.ones(len(joints), dtype=bool)
+        for solid in reversed(solids(self.robot, load)):  # the hand is the likeliest to leave
             stencil = _stencil(solid, self.grid.pitch)
-            poses = np.ascontiguousarray(frames[:, solid.joint, None])
+            poses = np.ascontiguousarray(frames[inside, solid.joint, None])
             floors = np.maximum(stencil.floors - self._steps(MARGIN), 1.0)
-            outside |= _leaves(self.grid, poses, stencil.points, floors)
-        return ~outside
+            inside[inside] = ~_leaves(self.grid, poses, stencil.points, floors)
+        return inside
 
     def depths(self, points: Array) -> Array:
         """Return how far `points` (k, 3) are inside, in m, up to two pitches either way."""

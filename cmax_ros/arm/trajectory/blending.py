@@ -9,8 +9,10 @@ from scipy.interpolate import PPoly
 from cmax_ros.arm.geometry.joint_paths import distances
 from cmax_ros.arrays import Array, JointPath
 
+BLEND_CLEARANCE = 0.8  # share of a route's clearance that its blends must keep
 WIDEST_BLEND = 0.8  # rad along each edge
 NARROWEST_BLEND = 0.01  # rad; it strays at most half of this from the corner
+NARROWING = 0.7  # of a blend that is refused
 CHORDS = 6  # straight pieces that stand for a blend in collision checks
 
 
@@ -27,6 +29,11 @@ class Curve:
         return int(np.searchsorted(self.stations[1:-1], parameter, side="right"))
 
 
+def widest_reach(before: float, after: float) -> float:
+    """Return how far a blend may reach along edges of these lengths."""
+    return min(WIDEST_BLEND, 0.49 * before, 0.49 * after)
+
+
 def blend(waypoints: JointPath, allowed: Callable[[JointPath, JointPath], bool]) -> Curve:
     """Give each corner the widest blend for which `allowed(blend, the corner it cuts)` holds."""
     stations = distances(waypoints)
@@ -39,9 +46,9 @@ def blend(waypoints: JointPath, allowed: Callable[[JointPath, JointPath], bool])
     for i in range(1, len(waypoints) - 1):
         before = directions[i - 1]
         after = directions[i]
-        if np.allclose(before, after, atol=1e-6):
+        if np.abs(before - after).max() < 1e-5:
             continue
-        reach = min(WIDEST_BLEND, 0.49 * lengths[i - 1], 0.49 * lengths[i])
+        reach = widest_reach(lengths[i - 1], lengths[i])
         while True:
             corner = waypoints[i] + reach * np.array([-before, flat, after])
             parabola = ((after - before) / (4 * reach), before, corner[0])
@@ -49,7 +56,7 @@ def blend(waypoints: JointPath, allowed: Callable[[JointPath, JointPath], bool])
             chords = np.vander(along, 3) @ np.array(parabola)
             if reach <= NARROWEST_BLEND or allowed(chords, corner):
                 break
-            reach *= 0.7
+            reach *= NARROWING
         breaks += [stations[i] - reach, stations[i] + reach]
         outline += list(stations[i] - reach + along)
         pieces += [parabola, (flat, after, corner[2])]

@@ -1,20 +1,12 @@
 """Time a curve within velocity, acceleration and torque limits by TOPP-RA, and then jerk."""
 
-from itertools import pairwise
-from typing import Any
-
 import numpy as np
-import toppra
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.interpolate import PPoly
-from toppra.constraint import DiscretizationType, LinearConstraint
-from toppra.constraint.linear_constraint import canlinear_colloc_to_interpolate
-from toppra.interpolator import AbstractGeometricPath
 
 from cmax_ros.arm.collision.constraints import TorqueBound
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.trajectory import Trajectory
 from cmax_ros.arm.trajectory.blending import Curve
+from cmax_ros.arm.trajectory.reachability import quickest
 from cmax_ros.arrays import Array, Mask
 
 GRID_SPACING = 0.03  # rad between the points at which the limits are enforced
@@ -38,11 +30,7 @@ def time_curve(
     """
     spline = curve.spline
     grid = timing_grid(curve)
-    limits = _Limits(
-        robot, speed, load, np.full(len(grid), np.inf) if ceilings is None else ceilings
-    )
-    solver = toppra.algorithm.TOPPRA([limits], _Path(spline), gridpoints=grid)
-    _, rates, _ = solver.compute_parameterization(0.0, 0.0)
+    rates = _rates(robot, curve, grid, speed, load, ceilings)
 
     # The path parameter accelerates uniformly between grid points.
     spans = 2 * np.diff(grid) / (rates[:-1] + rates[1:])
@@ -70,80 +58,53 @@ def weakened(robot: Robot, load: TorqueBound) -> Mask:
 
 def timing_grid(curve: Curve) -> Array:
     """Return the parameters of `curve` at which the limits are enforced."""
-    pieces = [
-        np.linspace(start, end, max(3, int((end - start) / GRID_SPACING) + 2))
-        for start, end in pairwise(curve.spline.x)
-    ]
-    return np.unique(np.concatenate(pieces))
+    breaks = curve.spline.x
+    steps = np.maximum(2, (np.diff(breaks) / GRID_SPACING).astype(int) + 1)  # of each piece
+    before = np.concatenate([[0], np.cumsum(steps)])
+    return np.unique(np.interp(np.arange(before[-1] + 1), before, breaks))
+
+
+def _rates(
+    robot: Robot, curve: Curve, grid: Array, speed: float, load: TorqueBound, ceilings: Array | None
+) -> Array:
+    """Return the quickest ṡ on `grid`, with each limit put as |a·s̈ + b·ṡ² + c| ≤ 1."""
+    spline = curve.spline
+    joints = spline(grid)
+    tangent = spline(grid, 1)
+    # Curvature jumps at the ends of a blend; take the larger side.
+    sides = spline(np.array([grid - 1e-9, grid + 1e-9]), 2)
+    bend = sides[np.abs(sides).sum(axis=2).argmax(axis=0), np.arange(len(grid))]
+    still = np.zeros_like(joints)
+    states = (
+        np.vstack([joints] * 3),
+        np.vstack([still, still, tangent]),
+        np.vstack([still, tangent, bend]),
+    )
+    static, inertial, turning = robot.torques(*states, load.payload).reshape(3, *joints.shape)
+    rotor = ROTOR * robot.strength * weakened(robot, load)
+    inertial += rotor * tangent - static
+    turning += rotor * bend - static
+    torque = np.maximum(TORQUE_SHARE * load.limits, np.abs(static) + TORQUE_SLACK * load.limits)
+    velocity, acceleration = robot.limits_at(speed)
+    fastest = 1 / np.maximum(np.abs(tangent) / velocity, 1e-3).max(axis=1)
+    if ceilings is not None:
+        gentle = robot.limits_at(min(speed, GENTLE))[1]
+        acceleration = np.where(np.isfinite(ceilings)[:, None], gentle, acceleration)
+        fastest = np.minimum(fastest, ceilings)
+    a = np.hstack([tangent / acceleration, inertial / torque])
+    b = np.hstack([bend / acceleration, turning / torque])
+    c = np.hstack([still, static / torque])
+    squares = fastest**2
+    quickest(grid, np.stack([a, b, c], axis=2), squares, np.empty((len(grid), 2 * a.shape[1], 3)))
+    return np.asarray(np.sqrt(squares))
 
 
 def _smoothed(period: float, positions: Array, velocities: Array) -> Trajectory:
     """Spread each step of acceleration over a moving average; the path moves about 2 mrad."""
-    ends = ((SMOOTHING - 1, SMOOTHING - 1), (0, 0))
+    count = len(positions) + SMOOTHING - 1
+    window = np.arange(count) - np.arange(SMOOTHING)[:, None]
     positions, velocities = (
-        sliding_window_view(np.pad(rows, ends, "edge"), SMOOTHING, axis=0).mean(axis=2)
-        for rows in (positions, velocities)
+        rows.take(window, axis=0, mode="clip").mean(axis=0) for rows in (positions, velocities)
     )
-    times = np.linspace(0.0, period * (len(positions) - 1), len(positions))
+    times = np.linspace(0.0, period * (count - 1), count)
     return Trajectory(times, positions, velocities, np.gradient(velocities, period, axis=0))
-
-
-class _Path(AbstractGeometricPath):
-    def __init__(self, spline: PPoly) -> None:
-        self._spline = spline
-
-    def __call__(self, parameters: Array, order: int = 0) -> Any:
-        return self._spline(parameters, order)
-
-    @property
-    def dof(self) -> int:
-        return int(self._spline.c.shape[2])
-
-    @property
-    def path_interval(self) -> Any:
-        return self._spline.x[[0, -1]]
-
-
-class _Limits(LinearConstraint):
-    """All the limits at once, as |a·s̈ + b·ṡ² + c| ≤ 1 and a bound on ṡ²."""
-
-    def __init__(self, robot: Robot, speed: float, load: TorqueBound, ceilings: Array) -> None:
-        super().__init__()
-        self.dof = len(robot.joint_names)
-        self.identical = True
-        self.set_discretization_type(DiscretizationType.Interpolation)
-        self._robot = robot
-        self._speed = speed
-        self._load = load
-        self._ceilings = ceilings
-
-    def compute_constraint_params(self, path: _Path, grid: Array) -> Any:
-        robot = self._robot
-        payload = self._load.payload
-        limits = self._load.limits
-        joints = path(grid)
-        tangent = path(grid, 1)
-        # Curvature jumps at the ends of a blend; take the larger side.
-        sides = np.array([path(grid - 1e-9, 2), path(grid + 1e-9, 2)])
-        bend = sides[np.abs(sides).sum(axis=2).argmax(axis=0), np.arange(len(grid))]
-        static = robot.torques(joints, payload=payload)
-        inertial = robot.torques(joints, np.zeros_like(joints), tangent, payload) - static
-        turning = robot.torques(joints, tangent, bend, payload) - static
-        rotor = ROTOR * robot.strength * weakened(robot, self._load)
-        inertial += rotor * tangent
-        turning += rotor * bend
-        torque = np.maximum(TORQUE_SHARE * limits, np.abs(static) + TORQUE_SLACK * limits)
-        velocity, acceleration = robot.limits_at(self._speed)
-        gentle = robot.limits_at(min(self._speed, GENTLE))[1]
-        acceleration = np.where(np.isfinite(self._ceilings)[:, None], gentle, acceleration)
-
-        a = np.hstack([tangent / acceleration, inertial / torque])
-        b = np.hstack([bend / acceleration, turning / torque])
-        c = np.hstack([np.zeros_like(static), static / torque])
-        rows = np.vstack([np.eye(a.shape[1]), -np.eye(a.shape[1])])
-        slowness = np.maximum(np.abs(tangent) / velocity, 1e-3).max(axis=1)
-        slowness = np.maximum(slowness, 1 / self._ceilings)
-        squared_rate = np.column_stack([np.zeros(len(grid)), slowness**-2])
-        return canlinear_colloc_to_interpolate(
-            a, b, c, rows, np.ones(len(rows)), None, squared_rate, grid, identical=True
-        )

@@ -23,8 +23,8 @@ from cmax_ros.arm.transition import Transition
 from cmax_ros.arm.unified.incorrect import IncorrectBalls
 from cmax_ros.arm.unified.precedents import Precedents
 from cmax_ros.arm.unified.proposals import TIGHT, Proposer
-from cmax_ros.arm.unified.proven import EDGES, ProvenEdge, proven_edges
-from cmax_ros.arm.unified.roadmap import Roadmap
+from cmax_ros.arm.unified.proven import EDGES, ProvenEdge, ProvenEdges
+from cmax_ros.arm.unified.roadmap import Paths, Roadmap
 from cmax_ros.arrays import JointPath, Joints
 
 NOVELTY = 0.1  # risk of any untried route, once something has failed and exploration is over
@@ -124,16 +124,17 @@ class Unified:
         return route
 
     def _plan(self, query: Query) -> Route | None:
-        """Find the best way by proven edges, sample others, and take the cheapest."""
+        """Sample routes, and take the cheapest way by those and the proven edges."""
         query = _keeping_ends(query)
         belief = query.belief
         improving = belief.schedule.improving
         price = self._prices.improving if improving else self._prices.arriving
-        roadmap = Roadmap(query.starts, query.goals, query.checker.robot.continuous)
-        starts = self._add_ways_back(roadmap, query)
         incorrect = IncorrectBalls(query)
-        self._add_proven(roadmap, query, incorrect, price)
-        known = roadmap.search(query.cancelled)
+        proven = self._proven(query, incorrect, price)
+        roadmap = Roadmap(query.starts, query.goals, query.checker.robot.continuous, proven)
+        starts = self._add_ways_back(roadmap, query)
+        # Drafts serve only among suspected obstacles.
+        known = roadmap.search(query.cancelled) if belief.faults.obstacles else None
         drafts = [*([] if known is None else [known.waypoints]), *self._resumed(query)]
 
         novelty = NOVELTY if belief.experience.failed and not belief.schedule.exploring else 0.0
@@ -174,24 +175,29 @@ class Unified:
                 path.append(edge[1])
         return Ends(np.array(path), np.array(costs))
 
-    def _add_proven(
-        self, roadmap: Roadmap, query: Query, incorrect: IncorrectBalls, price: float
-    ) -> None:
+    def _proven(self, query: Query, incorrect: IncorrectBalls, price: float) -> Paths:
+        """Return what gives, for a state, the proven edges from it that still hold."""
         checker = query.checker.replace(clearance=TIGHT * query.checker.clearance)
         pinned = list(query.belief.faults.pinned)
-        for edge in proven_edges(query):
+        edges = ProvenEdges(query)
+
+        def holds(edge: ProvenEdge) -> bool:
             if np.ptp(edge.ends[:, pinned], axis=0).any() or not checker.edge_free(*edge.ends):
-                continue
+                return False
             if edge.bent and (incorrect.evidence(edge.ends) or _risk(query, edge) > DOUBTFUL):
-                continue
-            if self._refused.allows(edge.ends, query.load):
-                roadmap.add(edge.ends, partial(_proven_penalty, query, edge, price))
+                return False
+            return self._refused.allows(edge.ends, query.load)
+
+        return lambda state: [
+            (edge.ends, partial(_proven_penalty, query, edge, price))
+            for edge in filter(holds, edges.leaving(state))
+        ]
 
 
 def _keeping_ends(query: Query) -> Query:
     """Return `query` with a price on each goal that no carry has ended near, if one has at any."""
-    ended = [each.predicted for each in query.belief.experience.successes()[-EDGES:] if each.load]
-    if query.load is None or not ended:
+    done = query.belief.experience.successes()[-EDGES:] if query.load else []
+    if not (ended := [each.predicted for each in done if each.load]):
         return query
     new = cdist(query.goals.joints, ended).min(axis=1) > SAME_END
     return replace(query, goals=Ends(query.goals.joints, query.goals.costs + NEW_END * new))

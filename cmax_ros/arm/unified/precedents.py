@@ -3,6 +3,7 @@
 Between nearly the same ends, and on the same belief, another search would find little better.
 """
 
+import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class _Precedent(NamedTuple):
     def is_between(self, query: Query, start: Joints, goal: Joints, within: float) -> bool:
         if (self.load, self.outlook) != (query.load, query.belief.faults.outlook):
             return False
-        return bool(np.linalg.norm(self.path[[0, -1]] - [start, goal], axis=1).max() < within)
+        return math.dist(self.path[0], start) < within and math.dist(self.path[-1], goal) < within
 
 
 class Precedents:
@@ -56,6 +57,8 @@ class Precedents:
             return None
         near = []
         for each in self._kept:
+            if math.dist(each.path[0], start) >= NEAR:
+                continue
             goal = goals[np.linalg.norm(goals - each.path[-1], axis=1).argmin()]
             if each.is_between(query, start, goal, NEAR):
                 moved = np.vstack([start, each.path[1:-1], goal])

@@ -18,7 +18,7 @@ from cmax_ros.arrays import JointPath
 from cmax_ros.planning.balls import Balls
 
 TIGHT = 0.25  # share of the clearance that is kept where no route keeps all of it
-DRAWS = 4  # routes compared by time while nothing needs explaining; else the first will do
+DRAWS = 3  # routes compared by time, if there is a choice of starts and nothing needs explaining
 APART = 0.4  # rad; the starts of those routes differ by this much, where there is a choice
 TRIALS = 12  # routes sampled against `risk` alone
 TRIAL_SPACING = 0.2  # rad between the points of those that `risk` may veto
@@ -135,7 +135,7 @@ class Proposer:
             seed = int(self._random.integers(2**31))
             costs = start_costs + drawn_near
             path = find_route(
-                checker, starts, goals, costs, goal_costs, seed=seed, cancelled=query.cancelled
+                checker, starts, goals, costs, goal_costs, seed, None, query.cancelled
             )
             if path is None:
                 break
@@ -144,7 +144,7 @@ class Proposer:
                 start = matching(path[0], starts, checker.robot.continuous)
                 goal = matching(path[-1], goals, checker.robot.continuous)
                 found.append((price + END_PRICE * (start_costs[start] + goal_costs[goal]), path))
-                if self._faults.hypotheses or len(path) == 2:
+                if self._faults.hypotheses or len(path) == 2 or len(starts) == 1:
                     break
             drawn_near += np.linalg.norm(starts - path[0], axis=1) < APART
         return min(found, key=lambda each: each[0])[1] if found else None

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,8 @@ GOAL = b"goal"
 EXPANSIONS = 4000  # more than a roadmap has states, so a search runs to its end
 FREE_STEP = 1e-9  # the search wants positive costs
 
+Paths = Callable[[bytes], Iterable[tuple[JointPath, Callable[[], float]]]]
+
 
 @dataclass(frozen=True, eq=False)
 class Edge:
@@ -32,9 +34,14 @@ class Edge:
 
 
 class Roadmap:
-    """States are configurations. SOURCE leads to each start, and each goal leads to GOAL."""
+    """States are configurations. SOURCE leads to each start, and each goal leads to GOAL.
 
-    def __init__(self, starts: Ends, goals: Ends, continuous: Mask) -> None:
+    `more` gives further paths from a state, with their penalties, when a search first comes to it.
+    """
+
+    def __init__(self, starts: Ends, goals: Ends, continuous: Mask, more: Paths) -> None:
+        self._more = more
+        self._expanded: set[bytes] = set()
         self._goals = goals
         self._continuous = continuous
         self._incorrect = IncorrectSet()
@@ -67,6 +74,10 @@ class Roadmap:
         return Route(waypoints, plan.crosses_incorrect)
 
     def actions(self, state: bytes) -> list[Edge]:
+        if state not in self._expanded:
+            self._expanded.add(state)
+            for path, penalty in self._more(state):
+                self.add(path, penalty)
         return self._edges[state]
 
     def successor(self, state: bytes, edge: Edge) -> bytes:

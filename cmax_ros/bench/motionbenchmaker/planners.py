@@ -12,7 +12,6 @@ from cmax_ros.bench.motionbenchmaker.problems import Problem
 from cmax_ros.bench.speed.bullet_checker import BulletChecker
 from cmax_ros.errors import InputError
 
-EFFORT = 0.03  # of `find_route`: a first good route, not the best
 CLEARANCES = (0.01, 0.0)  # m: the product's default, then none if that leaves no route
 OMPL_SECONDS = 10.0
 
@@ -27,7 +26,7 @@ class Attempt:
 
 
 def plan_ours(problem: Problem, seed: int) -> Attempt:
-    """Plan with the unified agent's checker and sampler. The time includes shortening."""
+    """Search as the unified agent does, with the same effort. The time includes shortening."""
     try:
         start, goal = (problem.robot.within_limits(q) for q in (problem.start, problem.goal))
     except InputError as error:
@@ -38,7 +37,7 @@ def plan_ours(problem: Problem, seed: int) -> Attempt:
     for clearance in CLEARANCES:
         if clearance != checker.clearance:
             checker = checker.replace(clearance=clearance)
-        path = find_route(checker, start[None], goal[None], seed=seed, effort=EFFORT)
+        path = find_route(checker, start[None], goal[None], seed=seed, effort=None)
         if path is not None:
             return Attempt(path, 1e3 * (time.thread_time() - began))
     ms = 1e3 * (time.thread_time() - began)

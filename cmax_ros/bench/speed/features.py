@@ -26,7 +26,7 @@ Jobs = dict[tuple[str, str], Callable[[], object]]
 
 CMAX = "from cmax_ros.cli import main; main()"
 LIBRARIES = """
-import numba, pinocchio, pybullet, pydantic, scipy.interpolate, scipy.spatial, toppra, typer, xacro
+import numba, pinocchio, pybullet, pydantic, scipy.interpolate, scipy.spatial, typer, xacro
 numba.njit(lambda: 0)()  # numba imports the rest on first use
 """
 FIRST_MOTION = f"""

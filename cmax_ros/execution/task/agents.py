@@ -13,6 +13,9 @@ from cmax_ros.arm.collision import sampler
 from cmax_ros.arm.lattice_router import LatticeRouter
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.routing import CheckerFor, Ends, Router
+from cmax_ros.arm.trajectory.blending import blend
+from cmax_ros.arm.trajectory.reshaping import reshape
+from cmax_ros.arm.trajectory.timing import time_curve
 from cmax_ros.arm.unified import feeling
 from cmax_ros.arm.unified.agent import Unified
 from cmax_ros.errors import UnknownNameError
@@ -48,6 +51,9 @@ def warm_up(workspace: Workspace, settings: TaskSettings, factory: RouterFactory
         ends = Ends.free(start[None]), Ends.free(goal[None])
         prior = Belief.prior(robot)
         sampler.warm_up(workspace.checker(None))
+        bound = prior.torque_bound(None)
+        path, _ = reshape(workspace.checker(None), np.array([start, goal]), bound)
+        time_curve(robot, blend(path, lambda *_: False), 1.0, bound)
         ik.straight_line(robot, start, robot.tool_pose(goal))
         workspace.collision(start, None, at_station=True)
         for load in (None, workspace.cell.part):

@@ -13,8 +13,7 @@ from cmax_ros.arm.collision.constraints import TorqueBound
 from cmax_ros.arm.exact import Collision
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.geometry.shapes import Part
-from cmax_ros.arm.trajectory.blending import Curve, blend
-from cmax_ros.arm.trajectory.reshaping import BLEND_CLEARANCE
+from cmax_ros.arm.trajectory.blending import BLEND_CLEARANCE, Curve, blend
 from cmax_ros.arm.trajectory.timing import time_curve, weakened
 from cmax_ros.arrays import JointPath, Joints
 from cmax_ros.execution.motion import Motion, Outcome

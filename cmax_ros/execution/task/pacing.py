@@ -198,8 +198,10 @@ def _give(robot: Robot, curve: Curve, outcome: Outcome) -> float:
 def _fastest(robot: Robot, load: Part | None, joints: JointPath, rates: JointPath) -> Array:
     """Return the speed of the arm's fastest point at each row of `joints` and their `rates`."""
     cloud = outline(robot, load, 0.04)
-    here, next_ = cloud.at(robot.frames(np.array([joints, joints + 1e-6 * rates])))
-    return np.asarray(np.linalg.norm(next_ - here, axis=2).max(axis=1, initial=0.0) / 1e-6)
+    here, next_ = robot.frames(np.array([joints, joints + 1e-6 * rates]))
+    velocities = cloud.at((next_ - here) / 1e-6)  # placing points is linear in the frames
+    squares = np.einsum("mpk,mpk->mp", velocities, velocities)
+    return np.asarray(np.sqrt(squares.max(axis=1, initial=0.0)))
 
 
 def _stretches(along: Array, slow: Mask) -> tuple[tuple[float, float], ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from cmax_ros.arm.job.inventory import Inventory, Leg, resting
 from cmax_ros.arm.job.station import Station
 from cmax_ros.arm.job.steps import PICK_AND_PLACE
 from cmax_ros.arm.loader import equip
+from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.scenario import Cell
 from cmax_ros.arm.scene.planning_scene import Scene
 from cmax_ros.arm.transition import Transition
@@ -151,8 +152,7 @@ class Workspace:
         if goal.ndim == 1:
             found = np.clip(goal, robot.lower + OFF_STOP, robot.upper - OFF_STOP)[None]
         else:
-            found = ik.solutions(robot, goal, pinned=pinned, count=GOAL_SOLUTIONS)
-            found = found if len(found) else ik.solutions(robot, goal, count=GOAL_SOLUTIONS)
+            found = _solutions(robot, tuple(goal.flat), tuple(pinned.items()))
             if not len(found):
                 raise InputError("the goal pose is unreachable: it has no IK solution")
         checker = self.checker(load).replace(clearance=0.0)
@@ -187,6 +187,18 @@ class Workspace:
             if part := self.cell.part if station.is_open else self.inventory.contents.get(name):
                 shapes.append(resting(part, station, name))
         return shapes
+
+
+@lru_cache(maxsize=16)
+def _solutions(
+    robot: Robot, pose: tuple[float, ...], pinned: tuple[tuple[int, float], ...]
+) -> JointPath:
+    """Solve IK once for a goal, which is vetted, planned for and then checked on arrival."""
+    goal = np.reshape(pose, (4, 4))
+    found = ik.solutions(robot, goal, pinned=dict(pinned), count=GOAL_SOLUTIONS)
+    if pinned and not len(found):
+        return ik.solutions(robot, goal, count=GOAL_SOLUTIONS)
+    return found
 
 
 def _same(these: Mapping[str, Station], those: Mapping[str, Station]) -> bool:

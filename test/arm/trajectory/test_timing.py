@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import toppra
 from arm_samples import READY, robot
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from cmax_ros.arm.collision.constraints import TorqueBound
 from cmax_ros.arm.geometry.joint_paths import length, resample
 from cmax_ros.arm.trajectory.blending import NARROWEST_BLEND, blend
+from cmax_ros.arm.trajectory.reachability import quickest
 from cmax_ros.arm.trajectory.timing import time_curve
 
 
@@ -77,3 +79,23 @@ def test_a_jerk_limit_slows_the_same_path_only_as_far_as_it_must(limit):
     accelerations = np.gradient(slowed.velocities, slowed.times, axis=0)
     peak = np.abs(np.diff(accelerations, axis=0)).max() / slowed.times[1]
     assert slowed.duration == free.duration if limit > 1000 else peak == pytest.approx(limit)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_quickest_rates_are_those_of_the_toppra_library(seed):
+    panda, grid = robot("panda"), np.linspace(0, 1, 80)
+    path = toppra.SplineInterpolator(np.linspace(0, 1, 5), wander(seed, 3))
+    constraints = (
+        toppra.constraint.JointVelocityConstraint(panda.velocity),
+        toppra.constraint.JointAccelerationConstraint(panda.acceleration),
+    )
+    solver = toppra.algorithm.TOPPRA(list(constraints), path, gridpoints=grid)
+    _, expected, _ = solver.compute_parameterization(0, 0)
+    tangent, bend = path(grid, 1), path(grid, 2)
+    limits = np.stack([tangent, bend, 0 * bend], axis=2) / panda.acceleration[:, None]
+    squares = (panda.velocity / np.abs(tangent)).min(axis=1) ** 2
+    seconds = quickest(grid, limits, squares, np.empty((len(grid), 14, 3)))
+    assert np.sqrt(squares) == pytest.approx(expected, abs=1e-3)
+    assert seconds == pytest.approx(
+        (2 * np.diff(grid) / (expected[1:] + expected[:-1])).sum(), 1e-3
+    )

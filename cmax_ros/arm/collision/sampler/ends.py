@@ -1,5 +1,6 @@
 """Turn the starts and goals that a caller offers into free configurations to search between."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,48 +19,43 @@ class FreeEnds(NamedTuple):
 
     points: JointPath
     costs: Array
-
-    def row_of(self, point: Joints) -> int:
-        """Return the row of `point`; of equal rows, the cheapest."""
-        if len(self.costs) == 1:
-            return 0
-        return int(np.where((self.points == point).all(axis=1), self.costs, np.inf).argmin())
-
-
-class Terminals:
-    """The free ends among those offered, and escapes from those inside the clearance."""
-
-    def __init__(
-        self, checker: Checker, offered: JointPath, costs: Array | None, random: np.random.Generator
-    ) -> None:
-        offered = np.atleast_2d(np.asarray(offered, dtype=float))
-        if costs is None:
-            costs = np.zeros(len(offered))
-        else:
-            usable = np.isfinite(costs)
-            offered = offered[usable]
-            costs = np.asarray(costs, dtype=float)[usable]
-        free = checker.free_each(offered)
-        self.ends = FreeEnds(offered.compress(free, axis=0), costs[free])
-        self._cramped = [offered[:0]] * len(self.ends.points)  # what each end escaped from
-        if len(self._cramped) == len(offered):
-            return
-        tight = checker.replace(clearance=0.0)
-        cramped = np.flatnonzero(~free & tight.free_each(offered))
-        for tries in ESCAPE_TRIES:
-            for row in cramped:
-                exits = _escapes(checker, tight, offered[row], tries, random)
-                prices = costs[row] + np.linalg.norm(exits - offered[row], axis=1)
-                self.ends = FreeEnds(
-                    *map(np.concatenate, zip(self.ends, (exits, prices), strict=True))
-                )
-                self._cramped += [offered[row : row + 1]] * len(exits)
-            if self._cramped:
-                break
+    cramped: Sequence[JointPath] = ()  # for each, if any is an escape: from where, or no rows
 
     def behind(self, end: Joints) -> JointPath:
         """Return the cramped configuration that `end` escapes from, as one row, or no rows."""
-        return self._cramped[self.ends.row_of(end)]
+        if not self.cramped:
+            return self.points[:0]
+        costs = np.where((self.points == end).all(axis=1), self.costs, np.inf)
+        return self.cramped[int(costs.argmin())]
+
+
+def free_ends(checker: Checker, offered: JointPath, costs: Array | None, seed: int) -> FreeEnds:
+    """Return the free ends among those `offered`, and escapes from those inside the clearance."""
+    offered = np.array(offered, float, order="C", ndmin=2)
+    if costs is None:
+        costs = np.zeros(len(offered))
+    else:
+        usable = np.isfinite(costs)
+        offered = offered[usable]
+        costs = np.asarray(costs, dtype=float)[usable]
+    free = checker.free_each(offered)
+    if np.count_nonzero(free) == len(free):
+        return FreeEnds(offered, costs)
+    points = [offered[free]]
+    prices = [costs[free]]
+    behind = [offered[:0]] * len(points[0])
+    tight = checker.replace(clearance=0.0)
+    cramped = np.flatnonzero(~free & tight.free_each(offered))
+    random = np.random.default_rng(seed)
+    for tries in ESCAPE_TRIES:
+        for row in cramped:
+            exits = _escapes(checker, tight, offered[row], tries, random)
+            points.append(exits)
+            prices.append(costs[row] + np.linalg.norm(exits - offered[row], axis=1))
+            behind += [offered[row : row + 1]] * len(exits)
+        if behind:
+            break
+    return FreeEnds(np.concatenate(points), np.concatenate(prices), behind)
 
 
 def _escapes(
@@ -82,14 +78,13 @@ def nearest_turns(
     robot: Robot, starts: JointPath, goals: JointPath, costs: Array | None
 ) -> tuple[JointPath, Array | None]:
     """Shift the goals' continuous joints by whole turns, to lie the short way from each start."""
-    goals = np.atleast_2d(np.asarray(goals, dtype=float))
-    if not robot.continuous.any():
+    if not np.count_nonzero(robot.continuous):
         return goals, costs
+    goals = np.atleast_2d(np.asarray(goals, dtype=float))
     turns = np.rint((starts[:, None] - goals) / (2 * np.pi)) * robot.continuous
     owners = np.broadcast_to(np.arange(len(goals))[:, None], (*turns.shape[:2], 1))
     table = np.concatenate([owners, turns + 0.0], axis=2).reshape(-1, goals.shape[1] + 1)
     table = np.unique(table, axis=0)
     rows = table[:, 0].astype(int)
-    return goals[rows] + 2 * np.pi * table[:, 1:], None if costs is None else np.asarray(costs)[
-        rows
-    ]
+    shifted = goals[rows] + 2 * np.pi * table[:, 1:]
+    return shifted, None if costs is None else np.asarray(costs)[rows]

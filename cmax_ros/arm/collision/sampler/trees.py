@@ -23,13 +23,16 @@ from cmax_ros.arm.collision.simd.lanes import (
 from cmax_ros.arm.collision.simd.memory import address
 from cmax_ros.arm.collision.simd.tracing import WIDTH
 from cmax_ros.arrays import Array, JointPath, Joints
-from cmax_ros.compiled import borrowing
 
-STEP = 1.0  # rad, at most, from a node to its parent
-SMALLER_SHARE = 0.875  # of the iterations, which go to the smaller tree
-LOCAL_SHARE = 0.6  # of the samples, which are drawn round a node
+STEP = 0.55  # rad, at most, from a node towards a sample
+STRIDE = 2.0  # rad, likewise, towards the other tree
+SMALLER_SHARE = 0.95  # of the iterations, which go to the smaller tree
+LOCAL_SHARE = 0.4  # of the samples, which are drawn round a node
+LOCAL_REACH = 0.7  # rad, about, in each joint
+HOMING = 0.17  # share of the way to the other tree's root by which those may be shifted
+NEWNESS = 0.15  # the lower, the more often that node is a new one
 MOST_DRAWS = 24  # of eight samples each, in search of one that obeys the posture rules
-_EIGHT = np.dtype([("values", "f4", WIDTH)])
+EIGHT = np.dtype([("values", "f4", WIDTH)])
 
 
 @inner
@@ -122,48 +125,89 @@ def _index(columns: Table, node: int, point: Joints) -> None:
             columns[node // WIDTH, j].values[k] = point[j]
 
 
-@borrowing
-def _grow(
+@inner
+def copy_rows(target: JointPath, to: int, source: JointPath, first: int, count: int) -> None:
+    """Copy `count` rows of `source`, from `first` on, into `target` from its row `to` on."""
+    for row in range(count):
+        for j in range(source.shape[1]):
+            target[to + row, j] = source[first + row, j]
+
+
+@inner
+def plant(forest: Any, side: int, root: Joints) -> None:
+    """Add a root to the tree of the starts (`side` 0) or of the goals."""
+    points, columns, parents, sizes = forest
+    node = sizes[side]
+    blend(points[side, node], root, root, 0.0)
+    _index(columns[side], node, root)
+    parents[side, node] = -1
+    sizes[side] = node + 1
+
+
+@inner
+def _trace(forest: Any, start_node: int, goal_node: int, path: JointPath) -> int:
+    """Write the route through two nodes that a free edge joins, and return its rows."""
+    points, _, parents, _ = forest
+    count = 0
+    node = start_node
+    while node >= 0:
+        count += 1
+        node = parents[0, node]
+    for row in range(count - 1, -1, -1):
+        copy_rows(path, row, points[0], start_node, 1)
+        start_node = parents[0, start_node]
+    while goal_node >= 0:
+        copy_rows(path, count, points[1], goal_node, 1)
+        goal_node = parents[1, goal_node]
+        count += 1
+    return count
+
+
+@inner
+def connect(
     handle: Handle,
-    ends: tuple[JointPath, JointPath],
+    forest: Any,
     bounds: Array,
     scatter: float,
     random: Table,
     iterations: int,
-    forest: Any,
-) -> tuple[int, int]:
-    """Grow the forest's two trees. Return a node of each that a free edge joins, or (-1, -1)."""
+    path: JointPath,
+) -> int:
+    """Grow the planted trees until they meet. Write the route into `path`, and return its rows.
+
+    Samples fall within about `scatter` of the lines between the roots.
+    """
     points, columns, parents, sizes = forest
-    for side in range(2):
-        sizes[side] = len(ends[side])
-        for node in range(sizes[side]):
-            blend(points[side, node], ends[side][node], ends[side][node], 0.0)
-            _index(columns[side], node, points[side, node])
-            parents[side, node] = -1
+    roots = points[0, : sizes[0]], points[1, : sizes[1]]
     target = points[0, -1]
+    centre = points[1, -1:]
     room = points.shape[1] - 1
     while iterations > 0:
-        smaller = int(sizes[1] - len(ends[1]) <= sizes[0] - len(ends[0]))
+        smaller = int(sizes[1] - len(roots[1]) <= sizes[0] - len(roots[0]))
         side = smaller if draw(random) < SMALLER_SHARE else 1 - smaller
-        between = ends
+        between = roots
         reach = scatter * (0.3 + draw(random))
         if draw(random) < LOCAL_SHARE:  # far samples only press a hemmed-in tree against its walls
-            node = int(math.sqrt(draw(random)) * sizes[side])  # more often a new one
-            near = points[side, node : node + 1]
-            between = (near, near)
-            reach = STEP * (0.1 + draw(random))
+            node = int(draw(random) ** NEWNESS * (sizes[side] - 1e-6))
+            other = roots[1 - side][int(draw(random) * len(roots[1 - side]))]
+            blend(centre[0], points[side, node], other, HOMING * draw(random))
+            between = (centre, centre)
+            reach = LOCAL_REACH * (0.2 + draw(random))
         iterations -= 1 + _sample(address(handle), target, between, bounds, reach, random) // 4
         node = _nearest(columns[side], sizes[side], target)
         reached = -1
+        step = STEP
         while sizes[side] < room:  # one step towards the sample, then the other tree follows
             here = points[side, node]
             new = sizes[side]
-            share = min(STEP / (distance(here, target) + 1e-12), 1.0)
+            share = min(step / (distance(here, target) + 1e-12), 1.0)
             blend(points[side, new], here, target, share)
             if reached >= 0 and share == 1.0:
-                if move_is_free(handle, here, target):
-                    return (reached, node) if side == 1 else (node, reached)
-                break
+                if not move_is_free(handle, here, target):
+                    break
+                if side == 1:
+                    reached, node = node, reached
+                return _trace(forest, node, reached, path)
             if not move_is_free(handle, here, points[side, new]):
                 break
             _index(columns[side], new, points[side, new])
@@ -174,36 +218,6 @@ def _grow(
                 blend(target, points[side, new], points[side, new], 0.0)
                 side = 1 - side
                 reached = new
+                step = STRIDE
                 node = _nearest(columns[side], sizes[side], target)
-    return -1, -1
-
-
-def connect(
-    handle: Handle,
-    starts: JointPath,
-    goals: JointPath,
-    bounds: Array,
-    scatter: float,
-    random: Table,
-    iterations: int,
-) -> JointPath | None:
-    """Return a free path from one of the free `starts` to one of the free `goals`.
-
-    Samples fall within about `scatter` of the lines between them. `random` is the state of `draw`.
-    """
-    rows = (len(starts) + len(goals) + iterations) // WIDTH + 4
-    count = starts.shape[1]
-    shape = (2, rows * WIDTH)
-    points = np.empty((*shape, count))
-    parents = np.empty(shape, np.int64)
-    forest = points, np.empty((2, rows, count), _EIGHT), parents, np.empty(2, np.int64)
-    meeting = _grow(handle, (starts, goals), bounds, scatter, random, iterations, forest)
-    branches = []
-    for side, node in enumerate(meeting):
-        if node < 0:
-            return None
-        branch = [node]
-        while parents[side, branch[-1]] >= 0:
-            branch.append(parents[side, branch[-1]])
-        branches.append(points[side].take(branch, axis=0))
-    return np.concatenate([branches[0][::-1], branches[1]])
+    return 0
