@@ -25,8 +25,8 @@ SLOWED = 0.6  # share of the commanded speed
 FAINT = 2.0  # of a push's clarity; friction that shifts can turn a fainter one round
 BEAT = 0.1  # s over which the tool leans on what it has met, between verdicts
 BEATS = 4  # in a row for which a station bears that, and a knock does not
-MOST_BEATS = 40
-LEAN = 0.0005  # m further after each beat in which nothing has pushed back
+MOST_BEATS = 60
+LEAN = 0.00025  # m further after each beat in which nothing has pushed back
 GIVE = 0.003  # m that the tool may then sink
 
 
