@@ -1,5 +1,7 @@
 """Read the forces of the last step's contacts."""
 
+from itertools import permutations
+
 import mujoco
 import numpy as np
 
@@ -46,6 +48,15 @@ class Contacts:
             else:
                 total += force
         return total, bearing
+
+    def overlap(self) -> tuple[int, int, float] | None:
+        """Return the bodies of the link and the hidden obstacle that overlap most, and the m."""
+        contacts = self._data.contact
+        for index in np.argsort(contacts.dist):
+            for link, other in permutations(contacts.geom[index].tolist()):
+                if self._kinds[link] & _MOVING and self._kinds[other] == Solid.HIDDEN:
+                    return self._bodies[link], self._bodies[other], -float(contacts.dist[index])
+        return None
 
     def pushes(self, body: int, other: int) -> list[Array]:
         """Return the direction of each force with which `body` presses on `other`."""

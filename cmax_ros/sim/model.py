@@ -116,8 +116,9 @@ def add_scene(
     for shape in known:
         add_shape(spec, spec.worldbody.add_body(), shape, Solid.STAND)
     mass = stiffness * STEP**2  # as light as the step allows, so that only the spring is felt
-    for shape in hidden:
+    for index, shape in enumerate(hidden):
         body = spec.worldbody.add_body(mass=mass, inertia=[mass] * 3, explicitinertial=True)
+        body.name = f"hidden/{index}/{shape.name}"
         body.ipos = (0, 0, 0)
         for axis in np.eye(3):
             body.add_joint(

@@ -6,6 +6,7 @@ import mujoco
 
 from cmax_ros.arm.scenario import Scenario
 from cmax_ros.arrays import Array, Pose
+from cmax_ros.errors import InputError
 from cmax_ros.sim.arms import draw_mechanics
 from cmax_ros.sim.contacts import Contacts
 from cmax_ros.sim.feeder import Feeder, Supply, supplies
@@ -15,6 +16,7 @@ from cmax_ros.sim.motors import Motors, add_motors
 from cmax_ros.sim.part import PartBody, add_part
 from cmax_ros.sim.truth import Cable, hidden_shapes, read_truth
 
+GRAZE = 0.001  # m by which the arm may start inside a hidden obstacle
 TEND_EVERY = 8  # steps between looks at the part
 
 
@@ -49,6 +51,13 @@ class World:
         self.hand = self._fingers or Suction(self.feeder)
         self.feeder.tend(self.tool_position())
         mujoco.mj_forward(model, data)
+        if (overlap := self._contacts.overlap()) and overlap[2] > GRAZE:
+            link = model.body(overlap[0]).name.removeprefix("link/")
+            obstacle = model.body(overlap[1]).name.split("/", 2)[2]
+            raise InputError(
+                f"{scenario.path}: simulation.hidden_obstacles: the arm starts with {link} "
+                f"{1000 * overlap[2]:.0f} mm inside '{obstacle}'"
+            )
 
     @property
     def time(self) -> float:

@@ -16,13 +16,15 @@ from cmax_ros.arm.explanations.hypothesis import Hypothesis
 from cmax_ros.arm.explanations.stuck_joint import StuckJoint
 from cmax_ros.arm.geometry.joint_paths import key, resample
 from cmax_ros.arm.geometry.shapes import Part
-from cmax_ros.arm.space.body import arm_length, inside, outline
-from cmax_ros.arm.space.boxes import Suspects, spread_over
+from cmax_ros.arm.space.body import arm_length, depths, inside
+from cmax_ros.arm.space.boxes import Boxes, Suspects, spread_over
 from cmax_ros.arm.space.contact import Contact, locate_miss
+from cmax_ros.arm.space.grouping import Obstacle, group
 from cmax_ros.arm.space.hazard import Hazard
 from cmax_ros.arm.space.swept import SweptSpace
+from cmax_ros.arm.space.walls import Plane, suspected_wall
 from cmax_ros.arm.transition import Miss, Transition
-from cmax_ros.arrays import Array, Indices, JointPath, Joints, Mask
+from cmax_ros.arrays import Array, Indices, JointPath, Mask
 
 NO_FIT = 0.05  # efforts that fit a push worse than this rule one out
 ROOMY = 0.1  # chance of its unswept points, below which a contact grows doubtful
@@ -34,17 +36,11 @@ UNPROVEN = 0.85  # the greatest risk of a motion that runs through no contact
 CLUTTER = 0.02  # hazard about the goal, for each contact after the first
 CLUTTER_WIDTH = 0.25  # arm's lengths
 BESIDE = 0.03  # arm's lengths from a contact
-WALL_TOUCHES = 3  # on one obstacle, before it is held to wall a goal off
-HEAD_ON = 0.5  # cosine between a wall's normal and the way from the goal
-WELL_SHORT = 0.07  # arm's lengths; nearer to the goal, any touch seems to be where the arm would be
-CUT = 10  # points of the arm's outline at a box that cuts through it
 DEEP = 0.007  # arm's lengths inside the arm at which a contact is run through
 SURE = 0.75
-PROBABLE = 0.65
 WITNESSES = 10  # points that stand for a contact
 SKIN = 0.003  # arm's lengths beneath a touched surface
 STEP = 0.03  # rad between the configurations that are tested against contacts
-NEWEST = 12  # contacts that a motion is tested against
 
 
 class UnseenObstacle:
@@ -89,12 +85,6 @@ class UnseenObstacle:
         return replace(found, chances=chances / chances.sum(), fit=fit) if fit > NO_FIT else None
 
 
-@functools.lru_cache(maxsize=4 * NEWEST)
-def _witnesses(contact: Contact) -> Array:
-    rows = spread_over(contact.chances, WITNESSES, np.random.default_rng(0))
-    return np.array([contact.points[rows], contact.normals[rows]])
-
-
 def _unpushed(miss: Miss) -> bool:
     """Say whether an arm that reports efforts strayed without feeling a push."""
     if miss.trigger != "error":
@@ -122,6 +112,11 @@ class Obstructed(Hypothesis):
         """One for each suspected obstacle, the last touched first."""
         return [self._describe(*each) for each in self._obstacles]
 
+    @cached_property
+    def wall(self) -> Plane | None:
+        """The flat surface that was touched last, if it seems to have been touched before."""
+        return suspected_wall(self._robot, self.contacts)
+
     def diagnosis_of(self, failure: Transition) -> Diagnosis:
         """Return the obstacle that `failure`, one of `contacts`, touched."""
         index = list(self.contacts).index(failure)
@@ -138,7 +133,7 @@ class Obstructed(Hypothesis):
         risk = self._hazard.risk(path, load)
         if risk > 0.5:
             depth = DEEP * arm_length(self._robot)
-            within = inside(self._robot, load, path, self._witnesses()[0], depth)
+            within = inside(self._robot, load, path, self._witnesses[0].reshape(-1, 3), depth)
             if within.reshape(-1, WITNESSES).mean(axis=1).max() > SURE:
                 return 1.0
         return min(risk, UNPROVEN)
@@ -169,7 +164,7 @@ class Obstructed(Hypothesis):
         This is exact where the hazard's grid is coarse, and grows with each touch of one place.
         Points where the arm will be at the end of `path` are taken for misplaced.
         """
-        points, normals = self._witnesses()
+        points, normals = self._witnesses.reshape(2, -1, 3)
         points = points - SKIN * arm_length(self._robot) * normals
         possible = ~inside(self._robot, load, path[-1:], points, 0.0)
         met = np.zeros(len(points), dtype=bool)
@@ -177,49 +172,18 @@ class Obstructed(Hypothesis):
         counts = [each.reshape(-1, WITNESSES).sum(axis=1) for each in (met, possible)]
         return float(-np.log1p(-counts[0] / (counts[1] + 1.0)).sum())
 
-    def beside(self, joints: JointPath, load: Part | None) -> Mask:
-        """Say for each row of `joints` whether the arm all but touches one of the contacts."""
-        near = BESIDE * arm_length(self._robot)
-        cloud = outline(self._robot, load, BESIDE)
-        return cloud.is_near(self._robot.frames(joints), self._places, near)
+    def beside(self, joints: JointPath, load: Part | None, share: float = BESIDE) -> Mask:
+        """Mark the rows of `joints` at which a contact is within `share` of the arm's length."""
+        near = share * arm_length(self._robot)
+        within = depths(self._robot, load, joints, self._places, -near)
+        return np.asarray((within > -near).any(axis=1))
 
-    def walls_off(self, goals: JointPath, load: Part | None) -> bool:
-        """Say whether the obstacle touched last stands where the arm would be, at all of `goals`.
-
-        Its boxes must say so, and it must have been felt there, on a face that the goal lies well
-        behind: an opening would not have been, and what stands beside the arm faces another way.
-        """
-        _, touched = self._obstacles[0]
-        if len(touched) < WALL_TOUCHES:
-            return False
-        robot = self._robot
-        length = arm_length(robot)
-        boxes = self._suspects.boxes[self._suspects.chosen[touched[-4:]].ravel()]
-        cloud = outline(robot, load, BESIDE)
-        points, normals = self._witnesses(touched)
-        stops = np.array([each.known_miss.measured for each in self.contacts])[touched[-NEWEST:]]
-        tools = np.repeat(robot.tool_pose(stops)[:, :3, 3], WITNESSES, axis=0)
-
-        def is_cut(goal: Joints) -> bool:
-            within = boxes.gaps(cloud.at(robot.frames(goal))[:, None]) < BESIDE * length / 2
-            at = robot.tool_pose(goal)[:3, 3]
-            is_short = np.linalg.norm(tools - at, axis=1) > WELL_SHORT * length
-            cosines = ((points - at) * normals).sum(axis=1) / np.linalg.norm(points - at, axis=1)
-            facing = points[is_short & (cosines > HEAD_ON)]
-            deep, barely = (
-                inside(robot, load, goal[None], facing, depth).sum() for depth in (DEEP * length, 0)
-            )
-            felt = (deep + barely / 4) / WITNESSES
-            return bool(np.mean(within.sum(axis=1) >= CUT) > PROBABLE and felt > PROBABLE)
-
-        return all(map(is_cut, goals))
-
-    def _witnesses(self, touched: Indices | None = None) -> tuple[Array, Array]:
-        """Return WITNESSES points for each of the newest of those contacts, and their normals."""
-        contacts = list(self.contacts.values())
-        chosen = contacts if touched is None else [contacts[index] for index in touched]
-        points, normals = np.hstack([_witnesses(each) for each in chosen[-NEWEST:]])
-        return points, normals
+    @cached_property
+    def _witnesses(self) -> Array:
+        """The points that stand for each contact, and their normals: (2, c, WITNESSES, 3)."""
+        random = np.random.default_rng(0)
+        drawn = ((c, spread_over(c.chances, WITNESSES, random)) for c in self.contacts.values())
+        return np.stack([(c.points[rows], c.normals[rows]) for c, rows in drawn], axis=1)
 
     @cached_property
     def _suspects(self) -> Suspects:
@@ -234,33 +198,14 @@ class Obstructed(Hypothesis):
         return np.array([each.points[each.chances.argmax()] for each in self.contacts.values()])
 
     @cached_property
-    def _obstacles(self) -> list[tuple[int, Indices]]:
-        """Group the contacts, newest first: each group's box, and its contacts.
-
-        The box is the most typical of those that are surest to meet what was touched.
-        """
-        suspects = self._suspects
-        left = np.ones(len(self.contacts), dtype=bool)
+    def _obstacles(self) -> list[Obstacle]:
         near = BESIDE * arm_length(self._robot) / 2
-        groups = []
-        while left.any():
-            boxes = suspects.chosen[np.flatnonzero(left)[-1]]
-            together = left & (suspects.touches[boxes].mean(axis=0) >= 0.5)
-            counts = suspects.touches[boxes][:, together].sum(axis=1)
-            boxes = boxes[counts == counts.max()]
-            points, _ = self._witnesses(np.flatnonzero(together))
-            met = (suspects.boxes[boxes].gaps(points[:, None]) < near).sum(axis=1)
-            box = suspects.typical(boxes[met == met.max()])
-            together &= suspects.touches[box]
-            groups.append((box, np.flatnonzero(together)))
-            left &= ~together
-        return groups
+        return group(self._suspects, list(self.contacts.values()), self._witnesses[0], near)
 
-    def _describe(self, box: int, touched: Indices) -> Diagnosis:
-        boxes = self._suspects.boxes[np.array([box])]
-        [volume] = boxes.shapes("unseen obstacle")
+    def _describe(self, box: Boxes, touched: Indices) -> Diagnosis:
+        [volume] = box.shapes("unseen obstacle")
         contact = list(self.contacts.values())[touched[-1]]
-        [gaps] = boxes.gaps(contact.points[:, None]) / (BESIDE * arm_length(self._robot))
+        [gaps] = box.gaps(contact.points[:, None]) / (BESIDE * arm_length(self._robot))
         place = contact.points[(np.log(contact.chances + 1e-12) - gaps**2).argmax()]
         times = "" if len(touched) == 1 else f" {len(touched)} times, last"
         text = (

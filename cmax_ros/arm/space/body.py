@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,11 +13,13 @@ from cmax_ros.arm.geometry.meshes import hulls
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Link, Robot
 from cmax_ros.arrays import Array, Indices, JointPath, Joints, Mask
+from cmax_ros.compiled import borrowing
 
 HELD_PART = "the held part"  # in place of a link's name
 SPACING = 0.02  # between surface points, as a share of the arm's length
 DIRECTIONS = 150  # from which a flat surface may meet a link
 MOST_POINTS = 1500  # on one link's faces
+STRETCH = 8  # rows of a path for which far points are ruled out together
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,24 +70,24 @@ class Solid:
         """Return how far each of `points` is outside, in m; negative inside, short at corners."""
         least = np.full(len(points), np.inf)
         points = np.column_stack([points, -np.ones(len(points))]).astype(np.float32)
-        for planes in self._planes:
+        for planes in self.planes:
             for first in range(0, len(points), 1024):
                 rows = slice(first, first + 1024)
-                above = (planes @ points[rows].T).max(axis=0)
+                above = (planes.T @ points[rows].T).max(axis=0)
                 least[rows] = np.minimum(least[rows], above)
         return least
 
     @cached_property
-    def _planes(self) -> list[Array]:
-        """Each piece's faces and bounding box, as rows of a normal and a height."""
+    def planes(self) -> list[Any]:
+        """Each piece's bounding box and then its faces, as columns of a normal and a height."""
         pieces = []
         for vertices, faces in self.pieces:
             normals = areas(vertices[faces])
             sizes = np.linalg.norm(normals, axis=1)
             proper = sizes > 1e-6 * sizes.max()
-            normals = np.vstack([normals[proper] / sizes[proper, None], np.eye(3), -np.eye(3)])
+            normals = np.vstack([np.eye(3), -np.eye(3), normals[proper] / sizes[proper, None]])
             heights = (vertices @ normals.T).max(axis=0)
-            pieces.append(np.column_stack([normals, heights]).astype("f4"))
+            pieces.append(np.array([*normals.T, heights], dtype=np.float32))
         return pieces
 
 
@@ -111,18 +114,6 @@ class Cloud:
             placed[..., own, :] = turned + frame[..., None, :, 3]
         return placed
 
-    def is_near(self, frames: Array, places: Array, distance: float) -> Mask:
-        """Say for each of `frames` (m, n, 4, 4) if a point is within `distance` of `places`."""
-        near = np.zeros(len(frames), dtype=bool)
-        for joint, tree in self._trees.items():
-            local = (places - frames[:, joint, None, :3, 3]) @ frames[:, joint, :3, :3]
-            near |= tree.query(local, distance_upper_bound=distance)[0].min(axis=1) < distance
-        return near
-
-    @functools.cached_property
-    def _trees(self) -> dict[int, KDTree]:
-        return {int(j): KDTree(self.points[self.joints == j]) for j in np.unique(self.joints)}
-
     def jacobians(self, robot: Robot, joints: Joints) -> Array:
         """Return each point's velocity for a unit rate of each joint, (p, 3, n)."""
         frames = robot.frames(joints)
@@ -144,6 +135,16 @@ def solids(robot: Robot, load: Part | None) -> tuple[Solid, ...]:
 
 
 @functools.lru_cache(maxsize=64)
+def gripping(robot: Robot, load: Part | None) -> tuple[Solid, ...]:
+    """Return the `solids` as they can be touched: with the fingers closed on `load`."""
+    if load is None or (gripper := robot.gripper) is None:
+        return solids(robot, load)
+    links = robot.links(gripper.position(load.width))
+    fingers = {link.name: _solid(robot, link) for link in links if link.name in gripper.fingers}
+    return tuple(fingers.get(each.name, each) for each in solids(robot, load))
+
+
+@functools.lru_cache(maxsize=64)
 def outline(robot: Robot, load: Part | None, share: float) -> Cloud:
     """Return points all over what moves, at least `share` of the arm's length apart."""
     moving = solids(robot, load)
@@ -152,15 +153,22 @@ def outline(robot: Robot, load: Part | None, share: float) -> Cloud:
 
 def inside(robot: Robot, load: Part | None, path: JointPath, points: Array, depth: float) -> Mask:
     """Say which of `points`, in the base's frame, are `depth` m inside the arm along `path`."""
+    return np.asarray((depths(robot, load, path, points, depth) > depth).any(axis=0))
+
+
+def depths(robot: Robot, load: Part | None, path: JointPath, points: Array, least: float) -> Array:
+    """Return how far each of `points` is inside the arm at each row of `path`, (m, p), in m.
+
+    No answer is below `least`, which may be negative. The nearer it is to zero, the quicker.
+    """
     frames = robot.frames(path)
-    found = np.zeros((len(path), len(points)), dtype=bool)
+    points = np.ascontiguousarray(points, dtype=float)
+    found = np.full((len(path), len(points)), float(least))
+    near = np.empty(len(points), dtype=np.intp)
     for solid in solids(robot, load):
-        frame = frames[:, solid.joint]
-        own = (points - frame[:, None, :3, 3]) @ frame[:, :3, :3]
-        near = ((own > solid.vertices.min(axis=0)) & (own < solid.vertices.max(axis=0))).all(axis=2)
-        if near.any():
-            found[near] |= solid.distances(own[near]) < -depth
-    return np.asarray(found.any(axis=0))
+        for planes in solid.planes:
+            _deepen(found, frames, solid.joint, planes, points, max(-least, 0.0), near)
+    return found
 
 
 def arm_length(robot: Robot) -> float:
@@ -181,6 +189,55 @@ def thinned(points: Array, spacing: float) -> Indices:
     return np.array(kept)
 
 
+def _deepen_in_piece(
+    found: Array, frames: Array, j: int, planes: Array, points: Array, reach: float, near: Indices
+) -> None:
+    """Raise `found` to the depths in one piece, which frame `j` carries. `near` is to work in."""
+    u = (planes[3, 0] - planes[3, 3]) / 2
+    v = (planes[3, 1] - planes[3, 4]) / 2
+    w = (planes[3, 2] - planes[3, 5]) / 2
+    radius = np.sqrt((planes[3, 0] - u) ** 2 + (planes[3, 1] - v) ** 2 + (planes[3, 2] - w) ** 2)
+    radius += np.sqrt(3) * reach
+    for first in range(0, len(frames), STRETCH):
+        rows = range(first, min(first + STRETCH, len(frames)))
+        count = len(points)
+        for axis in range(3):
+            low = 1e9
+            high = -1e9
+            for s in rows:
+                f = frames[s, j, axis]
+                centre = f[0] * u + f[1] * v + f[2] * w + f[3]
+                low = min(low, centre - radius)
+                high = max(high, centre + radius)
+            kept = 0
+            for i in range(count):
+                p = near[kept] = near[i] if axis else i
+                kept += (points[p, axis] > low) & (points[p, axis] < high)
+            count = kept
+        for s in rows:
+            f = frames[s, j]
+            for p in near[:count]:
+                a = points[p, 0] - f[0, 3]
+                b = points[p, 1] - f[1, 3]
+                c = points[p, 2] - f[2, 3]
+                x = np.float32(f[0, 0] * a + f[1, 0] * b + f[2, 0] * c)
+                y = np.float32(f[0, 1] * a + f[1, 1] * b + f[2, 1] * c)
+                z = np.float32(f[0, 2] * a + f[1, 2] * b + f[2, 2] * c)
+                above = _above(planes, 0, x, y, z)
+                for k in range(1, 6):
+                    above = max(above, _above(planes, k, x, y, z))
+                if -above > found[s, p]:
+                    for k in range(planes.shape[1]):
+                        above = max(above, _above(planes, k, x, y, z))
+                    found[s, p] = max(found[s, p], -above)
+
+
+def _above_plane(planes: Array, k: int, x: Any, y: Any, z: Any) -> Any:
+    return planes[0, k] * x + planes[1, k] * y + planes[2, k] * z - planes[3, k]
+
+
+_above = borrowing(_above_plane, from_python=False, fastmath=True, forceinline=True)
+_deepen = borrowing(_deepen_in_piece, fastmath=True)
 _outline = functools.lru_cache(maxsize=1024)(Solid.outline)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arm.model.robot import Robot
-from cmax_ros.arm.space.body import Cloud, solids
+from cmax_ros.arm.space.body import Cloud, gripping
 from cmax_ros.arm.transition import Miss
 from cmax_ros.arrays import Array, Joints
 
@@ -171,7 +171,7 @@ def _pushes(jacobians: Array, torque: Joints, ways: Array) -> tuple[Array, Array
 @functools.lru_cache(maxsize=16)
 def _candidates(robot: Robot, load: Part | None) -> tuple[Cloud, list[str], Array]:
     """Return the points that may be touched, and each one's link and outward normal."""
-    moving = solids(robot, load)
+    moving = gripping(robot, load)
     if not moving:
         return Cloud(np.empty((0, 3)), np.empty(0, int)), [], np.empty((0, 3))
     points = []

@@ -56,21 +56,16 @@ class Hazard:
         reach = np.einsum("bi,bij->bj", boxes.halves, np.abs(boxes.axes)) + HALO * grid.pitch
         corners = boxes.centres[:, None] + np.stack([-reach, reach], axis=1) - grid.origin
         bounds = np.clip(corners / grid.pitch + 1, 0, shape).astype(np.intp)
-        shares = grid._replace(values=np.zeros(shape, np.float32))
-        for chosen in suspects.chosen:
-            rows, counts = np.unique(chosen, return_counts=True)
-            each = boxes[rows]
-            _fill(shares, each.centres, each.halves, each.axes, bounds[rows], counts / len(chosen))
-            filled = tuple(map(slice, bounds[rows, 0].min(axis=0), bounds[rows, 1].max(axis=0)))
-            np.maximum(grid.values[filled], shares.values[filled], out=grid.values[filled])
-            shares.values[filled] = 0.0
+        shares = np.zeros(shape, np.float32)
+        chosen = np.sort(suspects.chosen, axis=1)
+        _fill(grid, shares, boxes.centres, boxes.halves, boxes.axes, bounds, chosen)
         return cls(grid._replace(values=-np.log1p(np.float32(-SUREST) * grid.values)), swept)
 
     def raised(self, rate: float, centre: Array, width: float) -> "Hazard":
         """Return this with more hazard: `rate` at `centre`, a Gaussian `width` m wide around it."""
         grid = self.rates
         x, y, z = (
-            np.exp(-0.5 * ((low + grid.pitch * np.arange(size) - at) / width) ** 2).astype("f4")
+            _bell((low + grid.pitch * np.arange(size) - at) / width)
             for low, size, at in zip(grid.origin, grid.values.shape, centre, strict=True)
         )
         values = grid.values + np.float32(rate) * x[:, None, None] * y[:, None] * z
@@ -80,8 +75,8 @@ class Hazard:
         """Return this, cheaper by what a touch would teach: the entropy of each place."""
         rates = self.rates.values
         free = np.exp(-rates)
-        bits = (free * rates - (1 - free) * np.log(1 - free + np.float32(1e-9))) / np.log(2)
-        values = (rates * (1 - LESSON * bits)).astype(np.float32)
+        nats = free * rates - (1 - free) * np.log(1 - free + np.float32(1e-9))
+        values = rates * (1 - np.float32(LESSON / np.log(2)) * nats)
         return Hazard(self.rates._replace(values=values), self.swept)
 
     def field(self, load: Part | None) -> Field:
@@ -102,6 +97,11 @@ class Hazard:
         return float(-np.expm1(-np.diff(held, prepend=0.0).clip(min=0.0).sum()))
 
 
+def _bell(spreads: Array) -> Array:
+    """Return a Gaussian that is cut off, since arithmetic on subnormal numbers is slow."""
+    return np.where(np.abs(spreads) < 5, np.exp(-0.5 * spreads**2), 0.0).astype(np.float32)
+
+
 @functools.lru_cache(maxsize=16)
 def _probes(robot: Robot, load: Part | None, pitch: float) -> tuple[Cloud, Array]:
     moving = solids(robot, load)
@@ -112,24 +112,46 @@ def _probes(robot: Robot, load: Part | None, pitch: float) -> tuple[Cloud, Array
 
 
 def _fill_grid(
-    grid: Grid, centres: Array, halves: Array, axes: Array, bounds: Indices, weights: Array
+    grid: Grid,
+    shares: Array,
+    centres: Array,
+    halves: Array,
+    axes: Array,
+    bounds: Indices,
+    chosen: Indices,
 ) -> None:
-    """Add each box's weight to the nodes that it fills, which lie within its `bounds` (2, 3)."""
+    """Raise each node to the share of the boxes in a sorted row of `chosen` that fill it.
+
+    A box's nodes lie within its `bounds` (2, 3). `shares` are zeros to work in.
+    """
     halo = HALO * grid.pitch
-    for b in range(len(centres)):
-        a = axes[b]
-        for i in range(bounds[b, 0, 0], bounds[b, 1, 0]):
-            x = grid.origin[0] + grid.pitch * i - centres[b, 0]
-            for j in range(bounds[b, 0, 1], bounds[b, 1, 1]):
-                y = grid.origin[1] + grid.pitch * j - centres[b, 1]
-                for k in range(bounds[b, 0, 2], bounds[b, 1, 2]):
-                    z = grid.origin[2] + grid.pitch * k - centres[b, 2]
-                    u = abs(a[0, 0] * x + a[0, 1] * y + a[0, 2] * z) - halves[b, 0]
-                    v = abs(a[1, 0] * x + a[1, 1] * y + a[1, 2] * z) - halves[b, 1]
-                    w = abs(a[2, 0] * x + a[2, 1] * y + a[2, 2] * z) - halves[b, 2]
-                    gap = max(u, v, w)
-                    if gap < halo:
-                        grid.values[i, j, k] += weights[b] * min(1.3 * (1 - gap / halo), 1.0)
+    for rows in chosen:
+        for summed in (False, True):
+            weight = 0.0
+            for r, b in enumerate(rows):
+                weight += 1 / len(rows)
+                if r + 1 < len(rows) and rows[r + 1] == b:
+                    continue
+                a = axes[b]
+                for i in range(bounds[b, 0, 0], bounds[b, 1, 0]):
+                    x = grid.origin[0] + grid.pitch * i - centres[b, 0]
+                    for j in range(bounds[b, 0, 1], bounds[b, 1, 1]):
+                        y = grid.origin[1] + grid.pitch * j - centres[b, 1]
+                        column = shares[i, j, bounds[b, 0, 2] : bounds[b, 1, 2]]
+                        if summed:
+                            greatest = grid.values[i, j, bounds[b, 0, 2] : bounds[b, 1, 2]]
+                            for k in range(len(column)):
+                                greatest[k] = max(greatest[k], column[k])
+                                column[k] = 0.0
+                            continue
+                        for k in range(len(column)):
+                            z = grid.origin[2] + grid.pitch * (k + bounds[b, 0, 2]) - centres[b, 2]
+                            u = abs(a[0, 0] * x + a[0, 1] * y + a[0, 2] * z) - halves[b, 0]
+                            v = abs(a[1, 0] * x + a[1, 1] * y + a[1, 2] * z) - halves[b, 1]
+                            w = abs(a[2, 0] * x + a[2, 1] * y + a[2, 2] * z) - halves[b, 2]
+                            filled = 1.3 * (1 - max(u, v, w) / halo)
+                            column[k] += weight * min(max(filled, 0.0), 1.0)
+                weight = 0.0
 
 
 def _outside(field: Field, p: int, x: float, y: float, z: float) -> float:

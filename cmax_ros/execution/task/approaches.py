@@ -87,15 +87,19 @@ def approaches(
     picking: bool,
     postures: Postures,
     pinned: Mapping[int, float],
-) -> list[ApproachLine]:
-    """Return the ways to pick or place at station `name`, or raise InputError with the reason."""
+) -> Iterator[list[ApproachLine]]:
+    """Yield the lines of each way to pick or place at station `name`, the best way first.
+
+    Raises InputError, with the reason, if there is none.
+    """
     robot = workspace.cell.robot
     station = workspace.stations[name]
     pose = station.pose @ hold.grip.offset
     where = f"the {name} pose at ({', '.join(f'{x:g}' for x in station.pose[:3, 3])})"
     seats = cache(lambda: ik.solutions(robot, pose, None, pinned, SOLUTIONS))
     reason = None
-    cramped: list[ApproachLine] = []
+    found = False
+    cramped: list[list[ApproachLine]] = []
     for way_in, way_out in _ways(robot, station, pose, picking):
         lines = list(_lines(robot, pose, way_in, way_out, postures, pinned))
         if not (lines or len(seats())):
@@ -104,14 +108,17 @@ def approaches(
             continue
         clear, roomy, objection = _clear(workspace, station, hold, picking, lines)
         if clear and (roomy or len(way_in) == 1):
-            return clear
-        cramped = cramped or clear
+            yield clear
+        elif clear:
+            cramped.append(clear)
+        found |= bool(clear)
         reason = reason or objection
         bare = workspace.checker(hold.load).replace(held=None, upright=None, clearance=0.0)
-        if not (cramped or bare.free_each(seats()).any()):
+        if not (found or bare.free_each(seats()).any()):
             break  # no other way leads there either
-    if cramped:
-        return cramped
+    if found:
+        yield from cramped
+        return
     if reason is None:
         raise InputError(f"{where} is unreachable: no IK solution comes straight onto it")
     raise InputError(f"{where} is blocked: {reason}")

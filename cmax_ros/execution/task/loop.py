@@ -70,6 +70,7 @@ class ControlLoop:
     def begin_goal(self) -> None:
         """Take in that somebody may have mended the arm since the last goal."""
         self._retrials.begin_goal(self.belief)
+        self._planner.walls.begin_goal()
 
     def finish_cycle(self) -> None:
         """Take in that a cycle has been done."""

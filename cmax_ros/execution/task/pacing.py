@@ -23,6 +23,8 @@ from cmax_ros.execution.task.plans import Segment
 
 HEADROOM = 0.75  # share of the unswept speed that is commanded: the measured arm must keep to it
 LIGHT = 8.0  # kg; outside swept space the arm has no more energy than this mass at that speed
+TENDER = 0.6  # share of that speed near a contact, until the arm has found its way past
+NEAR_CONTACT = 0.07  # share of the arm's length
 SETTING_OFF = 0.1  # rad of a wary arm's motion that are run at half that speed
 STEP = 0.01  # share of the arm's length between the places at which swept space is asked
 LEAD = 3  # of those steps by which the arm is slow before it leaves swept space, and after
@@ -43,6 +45,7 @@ class Pace:
     speed: float  # share of the velocity limits
     unswept: tuple[tuple[float, float], ...] = ()  # stretches of the curve's parameter
     wary: bool = False  # the arm feels little as it sets off
+    tender: tuple[tuple[float, float], ...] = ()  # those stretches where a touch is expected
 
 
 class Pacing:
@@ -93,9 +96,12 @@ class Pacing:
         if curve not in self._travelled:
             slow = ~replace(belief.swept, robot=robot).covers(joints, segment.load)
             slow |= _is_short_cut(segment, belief)
-        if belief.faults.obstacles is not None:  # the margin of swept space is not to be trusted
-            slow |= belief.faults.obstacles.beside(joints, segment.load)
-        return Pace(speed, _stretches(along, slow), self.wary)
+        tender = np.zeros_like(slow)
+        if obstacles := belief.faults.obstacles:  # the margin of swept space is not to be trusted
+            slow |= obstacles.beside(joints, segment.load)
+            if not belief.schedule.arrived:
+                tender = slow & obstacles.beside(joints, segment.load, NEAR_CONTACT)
+        return Pace(speed, _stretches(along, slow), self.wary, _stretches(along, tender))
 
     def ceilings(
         self, robot: Robot, curve: Curve, pace: Pace, load: Part | None, payload: float
@@ -105,10 +111,7 @@ class Pacing:
         `payload` is what `load` is taken to weigh, in kg.
         """
         grid = timing_grid(curve)
-        slow = np.zeros(len(grid), dtype=bool)
-        for first, last in pace.unswept:
-            after = np.searchsorted(grid, last) + 1
-            slow[max(np.searchsorted(grid, first, side="right") - 1, 0) : after] = True
+        slow = _within(grid, pace.unswept)
         rates = np.full(len(grid), np.inf)
         if slow.any():
             joints = curve.spline(grid[slow])
@@ -119,6 +122,7 @@ class Pacing:
             heavy = np.sqrt(np.abs((momenta * tangents).sum(axis=1)) / LIGHT)
             fastest = np.maximum(_fastest(robot, load, joints, tangents), heavy)
             rates[slow] = HEADROOM * self._unswept_speed / (fastest + 1e-9)
+        rates[_within(grid, pace.tender)] *= TENDER
         if pace.wary:
             rates[grid < SETTING_OFF] /= 2
         return rates
@@ -212,6 +216,15 @@ def _stretches(along: Array, slow: Mask) -> tuple[tuple[float, float], ...]:
     slow = minimum_filter1d(slow, SHORTEST_RUN, mode="constant", cval=True)
     ends = np.flatnonzero(np.diff(slow, prepend=False, append=False)).reshape(-1, 2)
     return tuple((float(along[first]), float(along[after - 1])) for first, after in ends)
+
+
+def _within(grid: Array, stretches: tuple[tuple[float, float], ...]) -> Mask:
+    """Mark the points of `grid` that are in one of `stretches`, or next to one."""
+    marked = np.zeros(len(grid), dtype=bool)
+    for first, last in stretches:
+        after = np.searchsorted(grid, last) + 1
+        marked[max(np.searchsorted(grid, first, side="right") - 1, 0) : after] = True
+    return marked
 
 
 def _is_short_cut(segment: Segment, belief: Belief) -> bool:

@@ -39,6 +39,7 @@ from cmax_ros.execution.task.plans import (
 from cmax_ros.execution.task.reporter import Reporter
 from cmax_ros.execution.task.stations import Stations
 from cmax_ros.execution.task.unloading import way_to_ease
+from cmax_ros.execution.task.walls import Walls
 from cmax_ros.execution.task.workspace import Workspace
 
 MAX_REFUSALS = 50  # of routes in a row, by the exact model
@@ -59,10 +60,10 @@ class MotionPlanner:
         self.workspace = workspace
         self.stations = Stations(workspace)
         self.habits = Habits(workspace)
+        self.walls = Walls()
         self._generator = TrajectoryGenerator(workspace, pacing)
         self._agent = agent
         self._pacing = pacing
-        self._walled_by: Transition | None = None  # the last touch that ended a goal
         self._token = token
         self._reporter = reporter
 
@@ -90,6 +91,8 @@ class MotionPlanner:
     def observe(self, plan: MotionPlan, outcome: Outcome) -> None:
         """Take in what became of `plan`."""
         self.learn(outcome.transitions)
+        if outcome.missed:
+            self.walls.observe(outcome.transitions[-1])
         if plan.motion:
             self._generator.observe(plan.motion, outcome)
 
@@ -171,8 +174,8 @@ class MotionPlanner:
             return MotionPlan(
                 target, way.waypoints[-1], way, "moving an arm that could not back off"
             )
-        if situation.missed:
-            self._stop_at_wall(target, load, belief)
+        ways = target.onward or list(target.goals[:, None])
+        touched = self.walls.judge(ways, self.workspace.checker(load), belief)
         if situation.missed and belief.faults.steers:
             eased = way_to_ease(self.workspace.checker(load), start, load, belief)
             segment = _segment(eased, load)
@@ -180,6 +183,8 @@ class MotionPlanner:
                 motion := self._generator.make(segment, belief), Collision
             ):
                 return MotionPlan(target, motion.waypoints[-1], motion)
+        if touched and (knock := self._knock(target, start, load, belief)):
+            return MotionPlan(target, knock.waypoints[-1], knock)
         for _ in range(MAX_REFUSALS):
             began = time.perf_counter()
             route = self._route(start, target.goals, load, belief)
@@ -198,14 +203,18 @@ class MotionPlanner:
             self._agent.refuse(refused[0], refused[1], load)
         return None
 
-    def _stop_at_wall(self, target: Reach, load: Part | None, belief: Belief) -> None:
-        """Raise TaskError if the goal is walled off. A later goal touches again: it may open."""
-        obstacles = belief.faults.obstacles
-        if obstacles is None or (newest := next(reversed(obstacles.contacts))) is self._walled_by:
-            return
-        if obstacles.walls_off(target.goals, load):
-            self._walled_by = newest
-            raise TaskError(Failure.NO_ROUTE, "the goal is walled off")
+    def _knock(
+        self, target: Reach, start: Joints, load: Part | None, belief: Belief
+    ) -> Motion | None:
+        """Return a motion that tells whether a wall is in the way, if one is suspected."""
+        line = self.walls.knock(target.goals, self.workspace.checker(load), belief)
+        route = None if line is None else self._route(start, line[:1], load, belief)
+        if line is None or route is None or route.retries_failure:
+            return None
+        line = line + (route.waypoints[-1] - line[0])  # whole turns
+        segment = Segment(distinct(np.vstack([route.waypoints, line])), load)
+        motion = self._generator.make(segment, belief)
+        return None if isinstance(motion, Collision) else motion
 
     def _slide(self, target: Slide, start: Joints, load: Part | None, belief: Belief) -> MotionPlan:
         segment = _segment(_rest_of(target.line, start), load, at_station=True)

@@ -1,6 +1,7 @@
 """What the loop asks of the planner, and what it gets back."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -42,6 +43,7 @@ class Reach:
     """Get to any of `goals`, by whichever route the agent chooses."""
 
     goals: JointPath
+    onward: Sequence[JointPath] = ()  # from each of them, the line into a station
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cmax_ros.arm.belief import Belief
-from cmax_ros.arm.belief.fault_model import DOOMED, FAILURE_PRICE, FaultModel
-from cmax_ros.arm.geometry.joint_paths import key, length, matching
+from cmax_ros.arm.belief.fault_model import DOOMED, FAILURE_PRICE, SPACING, FaultModel
+from cmax_ros.arm.geometry.joint_paths import key, length, matching, resample
 from cmax_ros.arm.model.robot import Robot
 from cmax_ros.arm.routing import Ends
 from cmax_ros.arrays import Array, JointPath, Joints, Mask
@@ -22,6 +22,7 @@ RISK_BAND = 0.1  # approaches this much riskier than the safest are passed over
 USUAL = 0.95  # share of its time that counts for the plainest grip, so that it wins a near tie
 PROVEN = 0.8  # likewise for a grip that has worked, whose routes are known
 ROOM = 0.008  # m between each open finger and the part; with less, one aside is hard to find
+BLOCKED = 1.5  # evidence that a line meets what was touched, at which another way is looked for
 KEPT_LINES = 256  # sets of them
 
 
@@ -86,6 +87,7 @@ class Stations:
         self._workspace = workspace
         self.postures = postures or Postures()
         self._lines = functools.lru_cache(KEPT_LINES)(self._solve)
+        self._every_way = functools.lru_cache(KEPT_LINES)(lambda *key: list(self._ways(*key)))
         self._ranked: Callable[[FaultModel], dict[tuple[str, Hold, bool], Candidates]]
         self._ranked = functools.lru_cache(1)(lambda _: {})
 
@@ -134,10 +136,11 @@ class Stations:
 
         One that leaves the fingers room goes before one that does not.
         A later group of holds is tried only if no earlier one reaches both stations without
-        passing a singularity. Raises TaskError if none reaches them at all.
+        passing a singularity or what has been touched. Raises TaskError if none reaches them.
         """
         blocked = station
         whirling: Choice | None = None
+        barred: Choice | None = None
         for group in self.holds():
             choices = []
             for hold in group:
@@ -145,7 +148,13 @@ class Stations:
                 if picks.lines and destination is not None:
                     blocked = destination
                     places = self.candidates(destination, hold, False, belief)
-                if places.lines:
+                if places.lines and not (
+                    barred
+                    and (
+                        _meets_wall(picks.lines, hold, True, belief)
+                        or _meets_wall(places.lines, hold, places is picks, belief)
+                    )
+                ):
                     choices.append(Choice(hold, picks, places))
             if choices:
                 least = min(each.risk for each in choices)
@@ -155,11 +164,14 @@ class Stations:
                 seconds = [self._seconds(each, start, belief) for each in choices]
                 seconds[0] *= USUAL
                 best = choices[int(np.argmin(seconds))]
-                if not self._whirls(best) and not (whirling and whirling.risk < best.risk):
+                if best.risk and belief.faults.obstacles:
+                    barred = barred or best
+                elif not self._whirls(best) and not (whirling and whirling.risk < best.risk):
                     return best
-                whirling = whirling or best
-        if whirling:
-            return whirling
+                else:
+                    whirling = whirling or best
+        if fallback := whirling or barred:
+            return fallback
         raise TaskError(Failure.NO_ROUTE, f"the model has no route to the {blocked} pose")
 
     def _whirls(self, choice: Choice) -> bool:
@@ -194,13 +206,18 @@ class Stations:
         self, station: str, hold: Hold, picking: bool, pinned: tuple[tuple[int, float], ...]
     ) -> list[ApproachLine] | InputError:
         try:
-            return approaches(self._workspace, station, hold, picking, self.postures, dict(pinned))
+            return next(self._ways(station, hold, picking, pinned))
         except InputError as error:
             return error
 
+    def _ways(
+        self, station: str, hold: Hold, picking: bool, pinned: tuple[tuple[int, float], ...]
+    ) -> Iterator[list[ApproachLine]]:
+        return approaches(self._workspace, station, hold, picking, self.postures, dict(pinned))
+
     def _rank(self, station: str, hold: Hold, picking: bool, belief: Belief) -> Candidates:
-        found = self._with_pins(station, hold, picking, belief.faults.pinned)
-        found = found or self._with_pins(station, hold, picking, {})  # the hypothesis gives way
+        found = self._with_pins(station, hold, picking, belief.faults.pinned, belief)
+        found = found or self._with_pins(station, hold, picking, {}, belief)  # they give way
         continuous = self._workspace.cell.robot.continuous
         if not found:
             return Candidates([], Ends.free(np.empty((0, 0))), np.inf, continuous)
@@ -219,10 +236,39 @@ class Stations:
         return Candidates(chosen, ends, against.min(), continuous)
 
     def _with_pins(
-        self, station: str, hold: Hold, picking: bool, pinned: Mapping[int, float]
+        self, station: str, hold: Hold, picking: bool, pinned: Mapping[int, float], belief: Belief
     ) -> list[ApproachLine]:
-        found = self._lines(station, hold, picking, tuple(sorted(pinned.items())))
-        return [] if isinstance(found, InputError) else found
+        """Return the lines of the best way that does not run through what has been touched."""
+        asked = station, hold, picking, tuple(sorted(pinned.items()))
+        if isinstance(best := self._lines(*asked), InputError):
+            return []
+        if _is_open(best, hold, picking, belief):
+            return best
+        others = (
+            x for x in self._every_way(*asked)[1:] if not _meets_wall(x, hold, picking, belief)
+        )
+        return next((each for each in others if _is_open(each, hold, picking, belief)), best)
+
+
+def _meets_wall(lines: list[ApproachLine], hold: Hold, picking: bool, belief: Belief) -> bool:
+    """Say whether `lines` pass close by a contact, while that may be of a wall, which goes on."""
+    obstacles = belief.faults.obstacles
+    if obstacles is None or obstacles.wall is None:
+        return False
+    passed = resample(lines[0].down, SPACING)
+    return bool(obstacles.beside(passed, None if picking else hold.load).any())
+
+
+def _is_open(lines: list[ApproachLine], hold: Hold, picking: bool, belief: Belief) -> bool:
+    """Say whether one of `lines` keeps clear of the contacts, but for those at its very end."""
+    obstacles = belief.faults.obstacles
+    inward, outward = (None, hold.load) if picking else (hold.load, None)
+    return obstacles is None or any(
+        belief.experience.is_proven(line.up, outward)
+        or max(obstacles.retouches(line.down, inward), obstacles.retouches(line.up[::-1], outward))
+        < BLOCKED
+        for line in lines
+    )
 
 
 def _prospects(

@@ -168,7 +168,7 @@ class StepRunner:
             hold, candidates = self._choose_grasp(station, destination, start, unreachable)
             if (line := candidates.at(arm.at)) is None:
                 self._reporter.phase("reach")
-                if not self._advance(candidates.ends.joints, candidates.lines[0]):
+                if not self._advance(candidates.ends.joints, candidates.lines):
                     unreachable.update(map(key, candidates.ends.joints))
                 continue
             if destination is None:
@@ -200,7 +200,7 @@ class StepRunner:
                 self._announce(candidates, "place")
                 withdrawal = self._preparing(Segment(line.outward[0], None, at_station=True))
                 seating = self._at(station, line, Placing, set_down, withdrawal)
-            elif not self._advance(candidates.ends.joints, candidates.lines[0]):
+            elif not self._advance(candidates.ends.joints, candidates.lines):
                 if anew or len(candidates.lines) > 1:
                     raise TaskError(
                         Failure.NO_ROUTE, f"the model has no route to the {station} pose"
@@ -286,16 +286,19 @@ class StepRunner:
             raise TaskError(Failure.NO_ROUTE, f"this grasp cannot reach the {station} pose")
         return candidates
 
-    def _advance(self, goals: JointPath, then: ApproachLine | None = None) -> bool:
-        """Make one motion towards `goals`, preparing the way in `then`. False: no route."""
+    def _advance(self, goals: JointPath, then: Sequence[ApproachLine] = ()) -> bool:
+        """Make one motion towards `goals`, where the lines `then` begin. False: no route."""
         load = self._arm.load
         if self._reporter.cycle.steps > self._edge_limit:
             raise TaskError(Failure.NO_ROUTE, f"the goal was not reached in {MAX_EDGES} steps")
         rating.check_carried(load, self._lifted, self._loop.belief, self._settings)
-        descent = None if then is None else Segment(then.inward[0], load, at_station=True)
-        return self._loop.attempt(Reach(goals), self._preparing(descent)) is not Ending.NO_ROUTE
+        descent = Segment(then[0].inward[0], load, at_station=True) if then else None
+        reach = Reach(goals, [line.down for line in then])
+        return self._loop.attempt(reach, self._preparing(descent)) is not Ending.NO_ROUTE
 
     def _announce(self, candidates: Candidates, phase: str) -> None:
+        checker = self._workspace.checker(self._arm.load)
+        self._planner.walls.judge([x.down for x in candidates.lines], checker, self._loop.belief)
         if candidates.risk:
             self._arm.supervisor.ask_leave(f"every way to {phase} the part")
         self._reporter.phase(phase)

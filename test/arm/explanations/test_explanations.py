@@ -7,9 +7,12 @@ from cmax_ros.arm.agent import Query
 from cmax_ros.arm.belief import Belief
 from cmax_ros.arm.belief.fault_model import built_in_explanations
 from cmax_ros.arm.explanations import Overload, StuckJoint
+from cmax_ros.arm.explanations.obstacle import Obstructed
 from cmax_ros.arm.explanations.unknown import Unexplained
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.routing import Ends
+from cmax_ros.arm.space.contact import Contact
+from cmax_ros.arm.space.swept import SweptSpace
 from cmax_ros.arm.unified.incorrect import IncorrectBalls
 
 
@@ -81,3 +84,20 @@ def test_a_route_is_blamed_only_for_a_failure_that_it_would_repeat():
     assert loaded.evidence(through) > 0
     assert loaded.evidence(through + 0.3 * AXES[1]) == 0
     assert empty.evidence(through) == 0
+
+
+def test_the_oldest_of_many_contacts_still_counts():
+    panda = robot("panda")
+    beyond = READY + 0.5 * AXES[0]
+    places = [
+        panda.tool_pose(beyond)[:3, 3] + [0, 0, 0.08],
+        *np.linspace([-0.6, 0, 0.2], [-0.6, 0.3, 0.8], 40),
+    ]
+    up = np.array([[0, 0, 1.0]])
+    contacts = {
+        blocked(READY, 0, 1.0): Contact(("link",), place[None], up, up, np.ones(1), 1.0)
+        for place in places
+    }
+    obstacles = Obstructed(contacts, SweptSpace.empty(panda))
+    assert obstacles.retouches(np.array([READY, READY + 1.2 * AXES[0]]), None) > 2
+    assert obstacles.retouches(np.array([READY, READY - AXES[0]]), None) == 0

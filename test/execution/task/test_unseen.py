@@ -1,6 +1,7 @@
 """Obstacles that the model lacks, found by touch in physics."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.explanations import Hypothesis
 from cmax_ros.arm.geometry.shapes import Shape
 from cmax_ros.bench.cells.generator import write_cell
-from cmax_ros.errors import Failure
+from cmax_ros.errors import Failure, InputError
 from cmax_ros.execution.task_settings import TaskSettings
 from cmax_ros.sim.run import simulated_task
 from cmax_ros.sim.truth import hidden_shapes, read_truth
@@ -28,10 +29,29 @@ def gap(one, other):
     return np.linalg.norm(lsq_linear(axes, (other.pose - one.pose)[:3, 3], (-halves, halves)).fun)
 
 
-@pytest.mark.parametrize("name", ["hidden_bin", "hidden_camera", "hidden_ceiling", "rail"])
-def test_each_obstacle_is_reported_where_it_was_touched(name):
+SPEEDS = {"stiff": 1.0, "geared": 0.5, "soft": 0.3}
+MACHINE = CELLS / "machine_door_shut.yaml"
+slow = partial(pytest.param, marks=pytest.mark.slow)
+
+
+def machine_with(boxes, arm="stiff", seed=0, **settings):
+    hidden = [{"size": size, "position": position} for size, position in boxes]
+    truth = {"arm": arm, "hidden_obstacles": hidden}
+    return task_in(MACHINE, truth, {"speed": SPEEDS[arm], "seed": seed, **settings})
+
+
+@pytest.mark.parametrize(
+    ("name", "arm"),
+    [
+        ("hidden_bin", "stiff"),
+        ("hidden_camera", "geared"),
+        ("hidden_ceiling", "soft"),
+        ("rail", "stiff"),
+    ],
+)
+def test_each_obstacle_is_reported_where_it_was_touched(name, arm):
     scenario = load(CELLS / f"{name}.yaml")
-    with task_in(scenario.path) as (task, world):
+    with task_in(scenario.path, {"arm": arm}, {"speed": SPEEDS[arm]}) as (task, world):
         report = task.pick_place()
     assert report.success and 1 <= sum(failures(report)) <= 3 and world.peak_contact_force < 140
     assert {each.cause for each in report.diagnosis} == {"obstacle"}
@@ -40,13 +60,63 @@ def test_each_obstacle_is_reported_where_it_was_touched(name):
         assert min(gap(box, true) for true in hidden_shapes(scenario, read_truth(scenario))) < 0.03
 
 
-def test_a_shut_door_ends_the_goal_and_the_next_goal_knocks_once():
-    with task_in(CELLS / "machine_door_shut.yaml") as (task, _):
+def test_a_shut_door_ends_the_goal_and_the_next_goal_knocks_again():
+    with task_in(MACHINE) as (task, _):
         report = task.pick_place()
         again = task.pick_place(place_only=True)
     assert report.error_code == Failure.NO_ROUTE and sum(failures(report)) <= 5
     assert "walled off" in report.error and "x 0.58" in report.error
-    assert "walled off" in again.error and failures(again) == [1]
+    assert "walled off" in again.error and 1 <= sum(failures(again)) <= 2
+
+
+@pytest.mark.parametrize(
+    ("arm", "seed", "x"),
+    [
+        ("stiff", 3, 0.735),  # between the start of the station's line and the station
+        *(slow(arm, *door) for arm in SPEEDS for door in [(7, 0.59), (1, 0.64), (2, 0.7)]),
+    ],
+)
+def test_a_door_anywhere_ends_the_goal_within_five_touches(arm, seed, x):
+    door = ([0.02, 0.5, 0.4], [x, 0, 0.64]) if x < 0.72 else ([0.02, 0.5, 0.24], [x, 0, 0.68])
+    with machine_with([door], arm, seed) as (task, world):
+        report = task.pick_place()
+    assert "walled off" in report.error and sum(failures(report)) <= 5
+    assert world.peak_contact_force < 140
+
+
+@pytest.mark.parametrize("arm", ["stiff", slow("geared"), slow("soft")])
+def test_the_way_into_a_station_is_changed_for_a_sash(arm):
+    with machine_with([([0.02, 0.5, 0.08], [0.59, 0, 0.8])], arm) as (task, _):
+        report = task.pick_place(2)
+    assert report.success and 1 <= failures(report)[0] <= 5 and failures(report)[1] == 0
+
+
+def doors_apart(width):
+    return [([0.02, 0.2, 0.4], [0.59, side * (0.1 + width / 2), 0.64]) for side in (-1, 1)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arm", SPEEDS)
+def test_half_open_doors_are_no_wall(arm):
+    with machine_with(doors_apart(0.24), arm) as (task, _):
+        report = task.pick_place()
+    assert report.success and failures(report)[0] >= 1
+
+
+@pytest.mark.slow
+def test_an_opening_too_narrow_for_the_hand_is_touched_gently():
+    with machine_with(doors_apart(0.08)) as (task, world):
+        report = task.pick_place()
+    assert not report.success and world.peak_contact_force < 140
+
+
+def test_a_hidden_obstacle_in_the_arm_at_its_start_is_refused():
+    door = [0.02, 0.5, 0.4], [0.47, 0, 0.64]
+    with (
+        pytest.raises(InputError, match=r"starts with panda_link\d \d+ mm inside"),
+        machine_with([door]),
+    ):
+        pass
 
 
 def test_a_learned_route_keeps_its_time_from_the_third_cycle_and_under_jitter():
@@ -93,7 +163,7 @@ def test_a_can_between_the_fingers_is_no_wall():
     goal = np.array([0.0, 0.2, 0.0, -2.0, 0.0, 2.2, 0.785])
     at = scenario.cell.robot.tool_pose(goal)[:3, 3] - [0, 0, 0.02]
     can = {"type": "cylinder", "radius": 0.03, "height": 0.1, "position": at.tolist()}
-    start = goal - 0.15 * np.eye(7)[0]
+    start = goal - 0.25 * np.eye(7)[0]
     scenario = replace(scenario, start=start, simulation={"hidden_obstacles": [can]})
     with simulated_task(scenario, TaskSettings(max_failures=60)) as (task, _):
         report = task.move_to(goal)
