@@ -19,6 +19,7 @@ HELD_PART = "the held part"  # in place of a link's name
 SPACING = 0.02  # between surface points, as a share of the arm's length
 DIRECTIONS = 150  # from which a flat surface may meet a link
 MOST_POINTS = 1500  # on one link's faces
+FAR = 1e9  # m
 STRETCH = 8  # rows of a path for which far points are ruled out together
 
 
@@ -153,7 +154,8 @@ def outline(robot: Robot, load: Part | None, share: float) -> Cloud:
 
 def inside(robot: Robot, load: Part | None, path: JointPath, points: Array, depth: float) -> Mask:
     """Say which of `points`, in the base's frame, are `depth` m inside the arm along `path`."""
-    return np.asarray((depths(robot, load, path, points, depth) > depth).any(axis=0))
+    found = np.full((1, len(points)), float(depth))
+    return np.asarray(_deepened(found, robot, load, path, points, depth, depth)[0] > depth)
 
 
 def depths(robot: Robot, load: Part | None, path: JointPath, points: Array, least: float) -> Array:
@@ -161,14 +163,8 @@ def depths(robot: Robot, load: Part | None, path: JointPath, points: Array, leas
 
     No answer is below `least`, which may be negative. The nearer it is to zero, the quicker.
     """
-    frames = robot.frames(path)
-    points = np.ascontiguousarray(points, dtype=float)
     found = np.full((len(path), len(points)), float(least))
-    near = np.empty(len(points), dtype=np.intp)
-    for solid in solids(robot, load):
-        for planes in solid.planes:
-            _deepen(found, frames, solid.joint, planes, points, max(-least, 0.0), near)
-    return found
+    return _deepened(found, robot, load, path, points, least, FAR)
 
 
 def arm_length(robot: Robot) -> float:
@@ -189,8 +185,36 @@ def thinned(points: Array, spacing: float) -> Indices:
     return np.array(kept)
 
 
+def _deepened(
+    found: Array,
+    robot: Robot,
+    load: Part | None,
+    path: JointPath,
+    points: Array,
+    least: float,
+    enough: float,
+) -> Array:
+    """Raise `found`, which has a row for each of `path` or one for all, but not past `enough`."""
+    frames = robot.frames(path)
+    points = np.ascontiguousarray(points, dtype=float)
+    near = np.empty(len(points), dtype=np.intp)
+    for solid in solids(robot, load):
+        for planes in solid.planes:
+            _deepen(
+                found, frames, solid.joint, planes, points, max(-least, 0.0), float(enough), near
+            )
+    return found
+
+
 def _deepen_in_piece(
-    found: Array, frames: Array, j: int, planes: Array, points: Array, reach: float, near: Indices
+    found: Array,
+    frames: Array,
+    j: int,
+    planes: Array,
+    points: Array,
+    reach: float,
+    enough: float,
+    near: Indices,
 ) -> None:
     """Raise `found` to the depths in one piece, which frame `j` carries. `near` is to work in."""
     u = (planes[3, 0] - planes[3, 3]) / 2
@@ -202,8 +226,8 @@ def _deepen_in_piece(
         rows = range(first, min(first + STRETCH, len(frames)))
         count = len(points)
         for axis in range(3):
-            low = 1e9
-            high = -1e9
+            low = FAR
+            high = -FAR
             for s in rows:
                 f = frames[s, j, axis]
                 centre = f[0] * u + f[1] * v + f[2] * w + f[3]
@@ -216,27 +240,25 @@ def _deepen_in_piece(
             count = kept
         for s in rows:
             f = frames[s, j]
+            row = found[min(s, len(found) - 1)]
             for p in near[:count]:
+                if row[p] > enough:
+                    continue
                 a = points[p, 0] - f[0, 3]
                 b = points[p, 1] - f[1, 3]
                 c = points[p, 2] - f[2, 3]
-                x = np.float32(f[0, 0] * a + f[1, 0] * b + f[2, 0] * c)
-                y = np.float32(f[0, 1] * a + f[1, 1] * b + f[2, 1] * c)
-                z = np.float32(f[0, 2] * a + f[1, 2] * b + f[2, 2] * c)
-                above = _above(planes, 0, x, y, z)
-                for k in range(1, 6):
-                    above = max(above, _above(planes, k, x, y, z))
-                if -above > found[s, p]:
-                    for k in range(planes.shape[1]):
-                        above = max(above, _above(planes, k, x, y, z))
-                    found[s, p] = max(found[s, p], -above)
+                x = f[0, 0] * a + f[1, 0] * b + f[2, 0] * c
+                y = f[0, 1] * a + f[1, 1] * b + f[2, 1] * c
+                z = f[0, 2] * a + f[1, 2] * b + f[2, 2] * c
+                depth = FAR
+                for k in range(planes.shape[1]):
+                    below = planes[3, k] - planes[0, k] * x - planes[1, k] * y - planes[2, k] * z
+                    depth = min(depth, below)
+                    if depth <= row[p]:
+                        break
+                row[p] = max(row[p], depth)
 
 
-def _above_plane(planes: Array, k: int, x: Any, y: Any, z: Any) -> Any:
-    return planes[0, k] * x + planes[1, k] * y + planes[2, k] * z - planes[3, k]
-
-
-_above = borrowing(_above_plane, from_python=False, fastmath=True, forceinline=True)
 _deepen = borrowing(_deepen_in_piece, fastmath=True)
 _outline = functools.lru_cache(maxsize=1024)(Solid.outline)
 

@@ -23,6 +23,7 @@ USUAL = 0.95  # share of its time that counts for the plainest grip, so that it 
 PROVEN = 0.8  # likewise for a grip that has worked, whose routes are known
 ROOM = 0.008  # m between each open finger and the part; with less, one aside is hard to find
 BLOCKED = 1.5  # evidence that a line meets what was touched, at which another way is looked for
+POSTURES = 4  # of a way's lines that are asked that; the hand passes alike on all
 KEPT_LINES = 256  # sets of them
 
 
@@ -267,7 +268,7 @@ def _is_open(lines: list[ApproachLine], hold: Hold, picking: bool, belief: Belie
         belief.experience.is_proven(line.up, outward)
         or max(obstacles.retouches(line.down, inward), obstacles.retouches(line.up[::-1], outward))
         < BLOCKED
-        for line in lines
+        for line in lines[:: len(lines) // POSTURES + 1]
     )
 
 

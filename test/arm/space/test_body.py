@@ -21,6 +21,9 @@ def test_the_compiled_depths_match_those_of_each_solid(least):
             np.maximum(row, -solid.distances((points - frame[:3, 3]) @ frame[:3, :3]), out=row)
     assert (plain > least).sum() > 100
     assert body.depths(panda, PART, path, points, least) == pytest.approx(plain, abs=1e-6)
+    assert np.array_equal(
+        body.inside(panda, PART, path, points, least), (plain > least).any(axis=0)
+    )
 
 
 def test_fingers_that_hold_a_part_can_be_touched_only_where_they_are():
