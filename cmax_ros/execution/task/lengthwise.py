@@ -70,6 +70,8 @@ class Lengthwise:
 
         None if an end could not be felt for. The hand is left above the part. Raises DetourError.
         """
+        if self._rise.to > self._rail.top:  # the fingers would not be clear of the part
+            return None
         found: float | None = 0.0
         for end in (1, -1):
             if (felt := self._probe(end, PLAY)) is None:
@@ -140,7 +142,9 @@ class Lengthwise:
         enough = self._offset - self._dip + SHARP
         with visit.beside(rail):
             deepest = top - self._dip - SLACK
-            visit.make(Glide(rail, deepest, top + LEAD, None, rail.top + HOVER, enough=enough))
+            visit.make(
+                Glide(rail, deepest, top + LEAD, None, rail.top + HOVER, enough=enough, pace=SOFTLY)
+            )
             stop = arm.state.positions if arm.touched is None else arm.touched
             landed = rail.height(stop) > enough + SHARP / 2
             tool = self._robot.tool_pose(arm.state.positions)
@@ -155,7 +159,7 @@ class Lengthwise:
         over = self._rail.straight(self._arm.at if self._ways else start, above)
         if over is None or (down := self._rail.straight(over[-1], level)) is None:
             return None
-        rail = self._visit.rail(down, SOFTLY)
+        rail = self._visit.rail(down)
         loaded = workspace.checker(self._load)
         empty = loaded.replace(held=None, upright=None, clearance=loaded.clearance / 2)
         dipped = np.vstack([over, down, rail.joints(-self._dip)])

@@ -20,6 +20,7 @@ from cmax_ros.execution.task.visit import DetourError
 
 REACH = 0.04  # m beyond its grip within which the open hand must meet something to tell a height
 ASIDE = 0.02  # m to either side within which a part is looked for
+WARILY = 0.75  # share of the creep in a search, since a finger lands harder than the palm
 STRAY = 0.006  # m along the fingers from where the last part lay, which says little of the next
 
 
@@ -113,7 +114,7 @@ class Picking(Seating):
         first = None
         for aside in self._asides(load):
             shift = self._step_aside(aside, min(rim + SEARCH + LEAD, rail.top))
-            height = self._feel(rim + SEARCH + LEAD, deepest, shift)
+            height = self._feel(rim + SEARCH + LEAD, deepest, shift, pace=WARILY)
             offset = 0.0 if height is None else height + (reach or 0.0)
             first = height if first is None else first
             if abs(offset) <= (CLOSE if reach is None else SEARCH):

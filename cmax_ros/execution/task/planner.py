@@ -230,7 +230,7 @@ class MotionPlanner:
             return MotionPlan(target, end)
         leg = rail.leg if target.to < rail.height(start) else rail.leg[::-1]
         whole = self._at_station(Segment(leg, load, at_station=True), belief)
-        motion = rail.motion(whole, start, target.to, target.creep_from, target.shift)
+        motion = rail.motion(whole, start, target.to, target.creep_from, target.shift, target.pace)
         return MotionPlan(target, end, replace(motion, guard=target.guard))
 
     def _at_station(self, segment: Segment, belief: Belief) -> Motion:

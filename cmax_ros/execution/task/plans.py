@@ -64,6 +64,7 @@ class Glide:
     guarded_from: float | None = None  # m; below this, a touch is the station's and ends the move
     expected: float = math.inf  # m; above this, it is leant on to tell it from a knock
     enough: float | None = None  # m; a guarded move ends once the measured tool is this low
+    pace: float = 1.0  # share of the rail's creep
 
     @property
     def line(self) -> JointPath:

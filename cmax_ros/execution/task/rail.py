@@ -108,11 +108,13 @@ class Rail:
         to: float,
         creep_from: float | None,
         shift: Joints | None,
+        pace: float,
     ) -> Motion:
         """Return a motion from `start`, on the rail or beside it, to the height `to`.
 
         It is no faster than `whole`, which runs the whole leg the same way, and from the height
-        `creep_from` on it creeps, without having stopped. It ends `shift` beside the rail.
+        `creep_from` on it creeps, at `pace` times the usual speed and without having stopped. It
+        ends `shift` beside the rail.
         """
         first = min(max(self.height(start), self.bottom), self.top)
         to = min(max(to, self.bottom), self.top)
@@ -128,7 +130,7 @@ class Rail:
         )
 
         # The creep sets in as the fast stretch fades, so its speed is never undercut.
-        speed = min(self._creep, self.top / model.duration) if slow > to else 0.0
+        speed = min(pace * self._creep, self.top / model.duration) if slow > to else 0.0
         slow = max(min(slow, first - speed * seconds / 2), to) if speed else to
         creeping = (slow - to) / speed + SHORTEST / 2 if speed else 0.0
         times = np.linspace(0, seconds + creeping, int((seconds + creeping) / STEP) + 2)

@@ -89,11 +89,12 @@ class Seating:
         shift: Joints | None = None,
         usual: float | None = None,
         enough: float | None = None,
+        pace: float = 1.0,
     ) -> float | None:
         """Go down, creeping from `start` on; return the height of what stops the tool, if any.
 
         That must bear a push for a while, as a knock does not, unless it is as high as `usual`.
-        The tool also stops once it has got down to `enough`.
+        The tool also stops once it has got down to `enough`. `pace` scales the creep.
         """
         rail = self._rail
         arm = self._arm
@@ -102,7 +103,7 @@ class Seating:
             sag = max(rail.height(arm.at) - rail.height(arm.state.positions) - STICTION, 0.0)
             creep_from = start + sag if start > to else None
             highest = max(start, self._highest) + LEAD
-            self._make(Glide(rail, to, creep_from, shift, highest, expected, enough))
+            self._make(Glide(rail, to, creep_from, shift, highest, expected, enough, pace))
             if arm.touched is None:
                 return None
             if not arm.gave_way:

@@ -71,9 +71,9 @@ class Visit:
         if self._make(move, meanwhile) is not Ending.ARRIVED:
             raise DetourError
 
-    def rail(self, leg: JointPath, pace: float = 1.0) -> Rail:
-        """Return the rail that goes down `leg` and beyond, with `pace` times the usual creep."""
-        return Rail(self._planner.workspace.cell.robot, leg, pace * self._creep)
+    def rail(self, leg: JointPath) -> Rail:
+        """Return the rail that goes down `leg` and beyond."""
+        return Rail(self._planner.workspace.cell.robot, leg, self._creep)
 
     @contextmanager
     def beside(self, rail: Rail) -> Iterator[None]:

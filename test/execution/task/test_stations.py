@@ -187,7 +187,7 @@ def test_a_geared_arm_feels_a_slow_touch_and_a_soft_one_does_not_overrate_its_sa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1_100_042, 1_100_132, 1_100_141])
+@pytest.mark.parametrize("seed", [1_100_042, 1_100_132, 1_100_141, 1_500_014])
 def test_a_soft_arm_that_reaches_far_does_not_land_on_a_part_that_lies_as_modelled(seed):
     measured = true_model("soft", seed)
     assert_gentle(measured)
