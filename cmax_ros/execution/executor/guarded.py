@@ -23,6 +23,7 @@ RINGING = 0.2  # s after braking in which a soft arm overshoots, and then halts 
 SLOWING = 0.02  # s over which that is judged
 SLOWED = 0.6  # share of the commanded speed
 FAINT = 2.0  # of a push's clarity; friction that shifts can turn a fainter one round
+DRIFT = 0.06  # share of its strength by which an effort may drift, beside friction that turns round
 BEAT = 0.1  # s over which the tool leans on what it has met, between verdicts
 BEATS = 4  # in a row for which a station bears that, and a knock does not
 MOST_BEATS = 60
@@ -55,6 +56,7 @@ class GuardedMove:
         self._travel: list[Array] = []  # the same along the line, averaged
         self._phases: list[float] = []  # s into the trajectory, of each of those commands
         self._back = self._averaged - 2  # the newest of those that is a whole stall ago
+        self._dismissed = np.zeros(len(end))  # Nm, the sum of the pushes taken for friction
         self._crept = 0  # the newest that is QUIET short of where the tool is
         self._usual_lag = -np.inf  # m, the greatest until then
 
@@ -77,8 +79,9 @@ class GuardedMove:
             self.touched = self.rests = True
             return True
         push = monitor.senses.first
-        if push and self._averaged == 1 and self._is_gentle() and not self._has_slowed():
+        if push and self._may_be_friction(push):
             if reading.time - push.time > LOOK_BACK:
+                self._dismissed += push.torque
                 monitor.senses.dismiss()
             monitor.dismiss()
             return False
@@ -170,6 +173,14 @@ class GuardedMove:
         velocities = sent.sample(sent.velocities, reading.progress - ago)
         speed = np.linalg.norm(self._robot.jacobian(reading.positions)[:3] @ velocities)
         return bool(speed < GENTLE)
+
+    def _may_be_friction(self, push: Push) -> bool:
+        """A push at a creep that has not slowed the tool may be, unless such pushes add up."""
+        usual = self._monitor.senses.touch.identification.fit.usual_friction
+        is_small = (np.abs(self._dismissed) < (DRIFT + 2 * usual) * self._robot.strength).all()
+        return bool(
+            is_small and self._averaged == 1 and self._is_gentle() and not self._has_slowed()
+        )
 
     def _is_too_faint(self, push: Push) -> bool:
         """Say whether `push`, at a creep, must first grow to show that it is not the station's."""
