@@ -137,6 +137,11 @@ def locate(
     )
 
 
+def prepare(robot: Robot, load: Part | None) -> None:
+    """Do now what the first `locate` would, so that it is quick enough for a moving arm."""
+    _candidates(robot, load)
+
+
 @functools.lru_cache(maxsize=1024)
 def locate_miss(robot: Robot, miss: Miss, load: Part | None) -> Contact | None:
     """Return where a push would account for `miss`, which need not have come of one."""

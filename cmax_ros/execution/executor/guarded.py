@@ -93,7 +93,7 @@ class GuardedMove:
             if (later := touch.push) and touch.clarity(later) >= FAINT:
                 push = later
         if push:
-            self.touched = self._strain.is_at_tool(push)
+            self.touched = self._strain.is_at_tool(push) and not self._strain.is_on_arm(push)
         else:
             self.touched = self._has_stalled(recent) or self._strains()
         self.rests = self.touched and self._is_gentle()

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cmax_ros.arm.model.robot import Robot
+from cmax_ros.arm.space.body import solids
+from cmax_ros.arm.space.contact import locate, prepare
 from cmax_ros.arm.touch import Push
 from cmax_ros.arrays import Array
 from cmax_ros.execution.driver import Reading
@@ -16,6 +18,8 @@ RUBBING = 175.0  # N more, times the share of their strength that is friction, a
 LEVER = 0.1  # m from the tool within which a station's push usually acts
 MISFIT = 0.15  # share of each joint's torque that such a push may leave unexplained
 UNLIKELY = 30.0  # of the squared misfit, in standard deviations
+FITS = 0.9  # how well one push must account for the torques, for its place to be believed
+RULED_OUT = 0.001  # chance
 
 
 class Strain:
@@ -25,6 +29,7 @@ class Strain:
         self._robot = robot
         self._monitor = monitor
         self._direction = direction
+        prepare(robot, monitor.motion.load)
 
     @property
     def least(self) -> float:
@@ -65,3 +70,24 @@ class Strain:
         spread = np.diag(push.spread**2 + (MISFIT * push.torque) ** 2)
         covariance = jacobian.T * wrench**2 @ jacobian + spread
         return bool(left @ np.linalg.solve(covariance, left) < UNLIKELY)
+
+    def is_on_arm(self, push: Push) -> bool:
+        """Say whether a link accounts for `push`, and no point of the hand or the part does.
+
+        A forearm that sinks onto something gives torques much like those of a station.
+        """
+        motion = self._monitor.motion
+        travel = motion.trajectory.positions[-1] - motion.trajectory.positions[0]
+        felt = locate(
+            self._robot,
+            push.joints,
+            motion.load,
+            torque=push.torque,
+            spread=push.spread,
+            velocity=travel,
+        )
+        if felt is None or felt.fit < FITS:
+            return False
+        moving = solids(self._robot, motion.load)
+        hand = [each.name for each in moving if each.joint == moving[-1].joint]
+        return bool(felt.chances @ np.isin(felt.links, hand) < RULED_OUT)

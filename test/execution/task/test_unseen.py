@@ -91,6 +91,13 @@ def test_the_way_into_a_station_is_changed_for_a_sash(arm):
     assert report.success and 1 <= failures(report)[0] <= 5 and failures(report)[1] == 0
 
 
+@pytest.mark.slow
+def test_the_grip_is_changed_for_a_roof_over_the_part():
+    with task_in(CELLS / "roof.yaml") as (task, _):
+        report = task.pick_place()
+    assert report.success and failures(report)[0] >= 1
+
+
 def doors_apart(width):
     return [([0.02, 0.2, 0.4], [0.59, side * (0.1 + width / 2), 0.64]) for side in (-1, 1)]
 
@@ -147,11 +154,7 @@ class Misleading(Hypothesis):
         return 0.3 * float(path[:, 1].min() < -0.5)
 
 
-SEEDS = [pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3, 4, 5, 7, 8, 9)]
-UNSOLVED = pytest.param(6, marks=[pytest.mark.slow, pytest.mark.xfail(reason="spends the budget")])
-
-
-@pytest.mark.parametrize("seed", [0, *SEEDS, UNSOLVED])
+@pytest.mark.parametrize("seed", [0, *map(slow, range(1, 10))])
 def test_the_arm_gets_past_a_drawn_panel_when_every_explanation_is_wrong(tmp_path, seed):
     report = run_in(write_cell(tmp_path, "hidden", seed), explanations=[Misleading()])
     assert report.success and failures(report)[0] >= 1
