@@ -132,9 +132,11 @@ class GuardedMove:
         depth = measured[-1]
         under_way = measured > max(measured[0] + QUIET, depth - PRESSED - self._stall)
         free = np.flatnonzero(under_way & (measured < depth - PRESSED))
-        self.gave_way = True  # also if there is no creep to compare with, or no end of knocks
-        if not len(free):
+        if not len(free):  # met at once: only a command that has run well on tells of a station
+            lag = commanded - measured
+            self.gave_way = bool(lag[-1] - lag[0] < self._stall)
             return progress
+        self.gave_way = True  # also if there is no end of knocks
         usual_lag = np.median(commanded[free] - measured[free])
         creeping = [self._monitor.readings[index] for index in free]
         ahead = (

@@ -99,6 +99,7 @@ class Seating:
         rail = self._rail
         arm = self._arm
         expected = rail.bottom if usual is None else usual + CLOSE
+        run_up = RUN_UP
         for _ in range(KNOCKS):
             sag = max(rail.height(arm.at) - rail.height(arm.state.positions) - STICTION, 0.0)
             creep_from = start + sag if start > to else None
@@ -108,7 +109,10 @@ class Seating:
                 return None
             if not arm.gave_way:
                 return rail.height(arm.touched)
-            start = rail.height(arm.state.positions) + RUN_UP
+            rest = rail.height(arm.state.positions)
+            sank = rail.height(arm.touched) - rest > CLOSE / 2
+            run_up = RUN_UP if sank else run_up + RUN_UP  # the last was too short to tell
+            start = rest + run_up
             self._go(start, shift)
         raise self._unsteady(start)
 

@@ -187,6 +187,11 @@ def test_a_geared_arm_feels_a_slow_touch_and_a_soft_one_does_not_overrate_its_sa
 
 
 @pytest.mark.slow
+def test_a_soft_arm_whose_tilted_part_hovers_just_above_the_stand_finishes():
+    assert_gentle(stations_off("soft", 1_500_005)[0], 3)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1_100_042, 1_100_132, 1_100_141, 1_500_014])
 def test_a_soft_arm_that_reaches_far_does_not_land_on_a_part_that_lies_as_modelled(seed):
     measured = true_model("soft", seed)
