@@ -27,6 +27,7 @@ BENCHMARKS = {
     "jobs": Benchmark("cells.jobs", "Poses that never repeat, and a pallet of 24 parts"),
     "analysis": Benchmark("cells.analysis", "cmax analyze on bags of each fault, and on an hour"),
     "features": Benchmark("speed.features", "Start-up, IK, runs and plots, at two sizes"),
+    "goals": Benchmark("speed.goals", "The time from a new goal to its first trajectory"),
     "stations": Benchmark("stations", "Forces, drops and false successes at stations that are off"),
     "soak": Benchmark("speed.soak", "Memory use and decision time over 2,000 new poses"),
     "speed": Benchmark(

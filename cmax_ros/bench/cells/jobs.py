@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from cmax_ros.arm.job.steps import Approach, Grasp, Release
-from cmax_ros.arm.scenario import load_scenario
+from cmax_ros.arm.scenario import Cell, load_scenario
 from cmax_ros.arrays import Array, Pose
 from cmax_ros.bench.harness.results import Results, Row, summarise
 from cmax_ros.bench.harness.trials import Bench
@@ -35,6 +35,11 @@ def shifted(pose: Pose, reach: float, random: np.random.Generator, axes: int = 2
     moved = pose.copy()
     moved[:axes, 3] += random.uniform(-reach, reach, axes)
     return moved
+
+
+def drawn_poses(cell: Cell, random: np.random.Generator) -> tuple[Pose, Pose]:
+    """Return a pick pose with a camera's jitter, and a place pose anywhere on a small tray."""
+    return shifted(cell.pick, JITTER, random, axes=3), shifted(cell.place, SPREAD, random)
 
 
 def run(bench: Bench) -> Results:

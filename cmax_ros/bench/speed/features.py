@@ -52,7 +52,7 @@ def _jobs(folder: Path, quick: bool) -> Jobs:
     run_scenario(scenario)  # compile
     robot = scenario.cell.robot
     pick = scenario.cell.pick
-    few, many = (partial(run_scenario, _clutter(scenario, count)) for count in (10, 1000))
+    few, many = (partial(run_scenario, cluttered(scenario, count)) for count in (10, 1000))
     jobs: Jobs = {
         ("--help", "CLI"): partial(_python, CMAX, "--help"),
         ("48 IK solutions", "Python"): partial(ik.solutions, robot, pick, count=48),
@@ -91,7 +91,7 @@ def _python(program: str, *arguments: str, **environment: str) -> None:
     subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
 
 
-def _clutter(scenario: Scenario, count: int) -> Scenario:
+def cluttered(scenario: Scenario, count: int) -> Scenario:
     """Add small boxes on the table, behind and beside the arm."""
     places = np.random.default_rng(0).uniform([-0.5, -1.0, 0.02], [-0.25, 1.0, 0.3], (count, 3))
     boxes = [Shape(f"box {i}", "box", np.full(3, 0.03), from_rpy(p)) for i, p in enumerate(places)]

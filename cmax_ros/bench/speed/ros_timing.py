@@ -16,9 +16,12 @@ import numpy as np
 import yaml
 from std_msgs.msg import Bool
 
+from cmax_ros.arm.geometry.poses import quaternion
 from cmax_ros.arm.loader import load_robot
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.arm.trajectory.primitives import straight
+from cmax_ros.arrays import Pose
+from cmax_ros.bench.cells.jobs import done, drawn_poses
 from cmax_ros.bench.harness.results import Results, Row, summarise
 from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.bench.speed.fast_publisher import CREEP
@@ -30,7 +33,7 @@ from cmax_ros.execution.executor.senses import Senses
 from cmax_ros.execution.motion import Motion
 from cmax_ros.execution.profile import Profile, load_profile
 from cmax_ros.files import read_yaml
-from cmax_ros.ros.client import Client
+from cmax_ros.ros.client import Client, Target
 from cmax_ros.ros.executor.driver import RosDriver
 from cmax_ros.ros.isolation import PACE
 from cmax_ros.ros.nodes import Arguments, define_nodes, local_discovery
@@ -50,12 +53,21 @@ def run(bench: Bench) -> Results:
     rows = [waiting("accurate_1", 2, 1) if bench.quick else waiting("heavy_4", 14, 5)]
     rows.append(stopping(trials=2 if bench.quick else 20))
     if not bench.quick:
+        rows.insert(1, waiting("hidden_1", 24, 12, new_poses=True))
         rows += fast_feedback(seconds=5.0)
     return Results(rows)
 
 
-def waiting(scenario: str, cycles: int, steady: int) -> Row:
-    """Return the share of each of the last `steady` cycles in which the executor had no work."""
+def waiting(scenario: str, cycles: int, steady: int, new_poses: bool = False) -> Row:
+    """Return the share of each of the last `steady` cycles in which the executor had no work.
+
+    With `new_poses` each cycle is a goal of its own, sent when the last one's result has come.
+    """
+    cell = load_scenario(scenario).cell
+    random = np.random.default_rng(0)
+    goals: list[tuple[Any, ...]] = [(cycles,)]
+    if new_poses:
+        goals = [(1, *map(_target, drawn_poses(cell, random))) for _ in range(cycles)]
     arguments = Arguments(scenario=scenario, cycles=0, namespace=NAMESPACE)
     specs = define_nodes(arguments, {"time_scale": 1.0, "wait_for_resume": False})
     marks: list[tuple[float, bool]] = []  # when the executor asked for a reading, or went idle
@@ -68,16 +80,22 @@ def waiting(scenario: str, cycles: int, steady: int) -> Row:
         client = Client(port, simulation_only=True)
         if not client.wait_until_ready(math.inf, lambda: first_failure(nodes)):
             raise CmaxError(first_failure(nodes))
-        goal = client.pick_place(cycles)
-        ends = [time.time() for feedback in goal.feedback() if feedback.ended]
-        if not (report := goal.result()).success:
-            raise CmaxError(report.error)
+        ends = []
+        for each in goals:
+            goal = client.pick_place(*each)
+            ends += [time.time() for feedback in goal.feedback() if feedback.ended]
+            done(goal.result())
     idle = np.array([(began, ended) for (began, busy), (ended, _) in pairwise(marks) if not busy])
     shares = [
         100 * np.diff(idle.clip(first, last)).sum() / (last - first)
         for first, last in pairwise(ends[-steady - 1 :])
     ]
-    return summarise(f"waiting for the planner, {scenario}", "unified", shares, unit="% of a cycle")
+    setting = f"waiting for the planner, {scenario}{', new poses' * new_poses}"
+    return summarise(setting, "unified", shares, unit="% of a cycle")
+
+
+def _target(pose: Pose) -> Target:
+    return Target(pose[:3, 3].tolist(), orientation=quaternion(pose).tolist())
 
 
 def stopping(trials: int) -> Row:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cmax_ros.arm.scenario import load_scenario
-from cmax_ros.bench.cells.jobs import JITTER, SPREAD, done, shifted
+from cmax_ros.bench.cells.jobs import done, drawn_poses
 from cmax_ros.bench.harness.results import Results, summarise
 from cmax_ros.bench.harness.trials import Bench
 from cmax_ros.execution.memory import Memory
@@ -39,8 +39,7 @@ def run(bench: Bench) -> Results:
             decisions = []
             began = time.process_time()
             for _ in range(stretch):
-                pick = shifted(cell.pick, JITTER, random, axes=3)
-                report = task.pick_place(pick=pick, place=shifted(cell.place, SPREAD, random))
+                report = task.pick_place(1, *drawn_poses(cell, random))
                 failures += done(report)[0].failed_motions
                 decisions.append(report.decision_ms.p99)
             figures = {
