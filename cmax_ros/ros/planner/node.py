@@ -1,6 +1,5 @@
 """The planner node: serves the public actions and services with one `Task`."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -32,7 +31,6 @@ from cmax_ros.ros.planner.services import Services
 from cmax_ros.ros.settings import PlannerParameters
 
 WATCH_PERIOD = 0.05  # s
-DISCOVERY = 3.5  # s; a peer whose first answer was lost announces itself again within 3 s
 
 
 class PlannerNode(CellNode[PlannerParameters]):
@@ -41,7 +39,6 @@ class PlannerNode(CellNode[PlannerParameters]):
     def __init__(self, context: Context | None = None, **options: Any) -> None:
         super().__init__("planner", PlannerParameters, context, **options)
         port = self.port("arm")
-        discovered = time.monotonic() + DISCOVERY
         scenario = self.load(port)
         cell = scenario.cell
         self._frames = Frames(self, cell.robot, self.settings.tf_timeout, not self.profile.real)
@@ -70,7 +67,6 @@ class PlannerNode(CellNode[PlannerParameters]):
                 self.settings.scene_timeout,
             )
         arm.connect()
-        port.wait(self._has_twin, discovered - time.monotonic())
         self._refuse_twin()
         self._serve()
 
@@ -143,11 +139,12 @@ class PlannerNode(CellNode[PlannerParameters]):
             return None
         return Memory(path or default_path(self._robot), self._robot, real)
 
-    def _has_twin(self) -> bool:
-        return bool(self.count_publishers("incorrect_set") > 1)
-
     def _refuse_twin(self) -> None:
-        if self._has_twin():
+        """Asked at the start and for each goal, since discovery can be some seconds late.
+
+        Until then the executor guards the arm: it stops when it hears two planners' heartbeats.
+        """
+        if self.count_publishers("incorrect_set") > 1:
             raise InputError(
                 f"another planner is running in {self.get_namespace()}: stop it, or choose "
                 "another namespace or ROS_DOMAIN_ID"
