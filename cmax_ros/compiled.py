@@ -15,12 +15,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import IndexDataCacheFile
 
 from cmax_ros.paths import cache
 from cmax_ros.stored import intact, seal
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_defined: set[object] = set()  # every kernel so far
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -33,9 +36,32 @@ def kernel(function: Function, **options: Any) -> Function:
         dispatcher: Any = compiler(function)
     finally:
         config.CACHE_DIR = previous
+    _defined.add(dispatcher)
     if not config.DISABLE_JIT:
         dispatcher._cache._cache_file.__class__ = _SealedFiles  # numba has no hook for this
     return cast(Function, dispatcher)
+
+
+@contextmanager
+def watching_compilation(tell: Callable[[str], object]) -> Iterator[None]:
+    """Within the block, `tell` how far the compiling has come. A cached kernel tells nothing."""
+    with event.install_listener("numba:compile", _Counter(tell)):
+        yield
+
+
+class _Counter(event.Listener):
+    def __init__(self, tell: Callable[[str], object]) -> None:
+        self._tell = tell
+        self._begun: set[object] = set()
+
+    def on_start(self, compiling: Any) -> None:
+        if (dispatcher := compiling.data["dispatcher"]) in _defined:
+            self._begun.add(dispatcher)
+            count = f"function {len(self._begun)} of at most {len(_defined)}"
+            self._tell(f"Compiling for this computer, at the first start only: {count}")
+
+    def on_end(self, compiling: Any) -> None:
+        """Nothing is told."""
 
 
 class _SealedFiles(IndexDataCacheFile):

@@ -1,5 +1,6 @@
 """The `cmax` command. Each subcommand imports what it needs only when it runs."""
 
+import gc
 import sys
 
 import typer
@@ -37,6 +38,7 @@ app.command()(bench)
 
 def main() -> None:
     """Exit with 0 when done, 1 if the task could not be done, and 2 for bad input."""
+    gc.set_threshold(50_000)  # importing and compiling make many objects, and next to no garbage
     try:
         app()
     except CmaxError as error:

@@ -1,18 +1,21 @@
 """What `cmax run` prints: progress as it goes, and a table per cycle at the end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
 
 from cmax_ros.arm.diagnosis import Diagnosis
 from cmax_ros.arm.transition import Transition
+from cmax_ros.compiled import watching_compilation
 from cmax_ros.errors import TaskError
 from cmax_ros.execution.incident import Incident
 from cmax_ros.execution.observer import Observer
 from cmax_ros.execution.report import CycleReport, Report
 
 TABLE_ROWS = 40  # of a longer run, the first and last half of these are shown
+PREPARING = "Preparing; the first run compiles the planner"
 TOLD = 30  # incidents that are printed
 
 
@@ -22,13 +25,20 @@ class Progress(Observer):
     def __init__(self, cycles: int) -> None:
         self._console = Console(markup=False, highlight=False)
         self._cycles = cycles
-        self.status = self._console.status("Preparing; the first run compiles the planner")
+        self._status = self._console.status(PREPARING)
         self._has_begun = False
         self._told = 0  # incidents
 
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        """Keep the present phase on the terminal, or how far a first start's compiling has come."""
+        with self._status, watching_compilation(self._status.update):
+            yield
+        self._status.update(PREPARING)
+
     def phase(self, cycle: int, name: str) -> None:
         self._has_begun = True
-        self.status.update(f"Cycle {cycle} of {self._cycles}: {name}")
+        self._status.update(f"Cycle {cycle} of {self._cycles}: {name}")
 
     def learned(self, incorrect: Sequence[Transition], diagnosis: Sequence[Diagnosis]) -> None:
         for each in () if self._has_begun else diagnosis:

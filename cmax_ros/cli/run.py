@@ -65,11 +65,11 @@ def run(
     from cmax_ros.cli.progress import Progress  # only now: bad input is refused without it
 
     progress = Progress(cycles * max(loaded.cell.steps.count(Release()), 1))
-    with progress.status:
+    with progress.shown():
         for warning in _checked(loaded, settings):
             progress.say(f"Warning ({warning.name}): {warning.text}")
     viewer = context.with_resource(_browser(loaded, port, progress.say)) if view else None
-    with progress.status:
+    with progress.shown():
         if ros:
             result = _over_ros(loaded, settings, cycles, memory, [progress], viewer)
         else:

@@ -1,5 +1,6 @@
 """The nodes' entry points: start one, and end it in good order on a signal."""
 
+import gc
 import importlib.util
 import logging
 import os
@@ -62,14 +63,27 @@ def run(name: str) -> NoReturn:
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     logging.getLogger("cmax_ros").addHandler(_ToRos(get_logger(name)))
-    module = importlib.import_module(f"cmax_ros.ros.{name}.node")
     try:
-        status = _spin(getattr(module, f"{name.title()}Node")())
+        status = _spin(_build(name, get_logger(name)))
     except CmaxError as error:
         print(error, flush=True)
         status = error.exit_status
     rclpy.try_shutdown()  # tells the peers at once that this node has left
     os._exit(status)  # without waiting for a worker that did not stop in time
+
+
+def _build(name: str, logger: Any) -> Any:
+    """Import and build the node, and log how far a first start's compiling has come."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)  # this makes many objects, and next to no garbage
+    from cmax_ros.compiled import watching_compilation
+
+    module = importlib.import_module(f"cmax_ros.ros.{name}.node")
+    with watching_compilation(lambda text: logger.info(text, throttle_duration_sec=5.0)):
+        node = getattr(module, f"{name.title()}Node")()
+    gc.freeze()  # or a full collection would now and then hold up a motion for 0.1 s
+    gc.set_threshold(*usual)
+    return node
 
 
 def _spin(node: Any) -> int:
