@@ -125,9 +125,9 @@ def test_a_joint_stuck_within_xi_of_its_command_is_found_by_a_probe():
 def test_t5_a_wrist_that_sagged_onto_the_scene_is_freed():
     recorder = Recorder()
     # A slow wrist, or one with friction, does not fall; this seed's route is low over the divider.
-    brisk = {"speed": 0.35, "unswept_speed": 100.0, "creep_speed": 0.06, "seed": 2}
+    brisk = {"speed": 0.35, "unswept_speed": 100.0, "creep_speed": 0.06, "seed": 0}
     report = run_in(
-        "heavy_3", 1, {"arm": "perfect", "quirks": {"efforts": "none"}}, brisk, observers=[recorder]
+        "heavy_2", 1, {"arm": "perfect", "quirks": {"efforts": "none"}}, brisk, observers=[recorder]
     )
     miss = [outcome.missed for _, outcome in recorder.motions].index(True)
     (_, carry), (freeing, _) = recorder.motions[miss : miss + 2]
