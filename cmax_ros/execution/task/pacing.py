@@ -25,7 +25,7 @@ HEADROOM = 0.75  # share of the unswept speed that is commanded: the measured ar
 LIGHT = 8.0  # kg; outside swept space the arm has no more energy than this mass at that speed
 TENDER = 0.6  # share of that speed near a contact, until the arm has found its way past
 NEAR_CONTACT = 0.07  # share of the arm's length
-SETTING_OFF = 0.1  # rad of a wary arm's motion that are run at half that speed
+SETTING_OFF = 0.3  # rad of a wary arm's motion that are run at half that speed
 STEP = 0.01  # share of the arm's length between the places at which swept space is asked
 LEAD = 3  # of those steps by which the arm is slow before it leaves swept space, and after
 SHORTEST_RUN = 9  # of those steps that are worth speeding up for
@@ -101,7 +101,8 @@ class Pacing:
             slow |= obstacles.beside(joints, segment.load)
             if not belief.schedule.arrived:
                 tender = slow & obstacles.beside(joints, segment.load, NEAR_CONTACT)
-        return Pace(speed, _stretches(along, slow), self.wary, _stretches(along, tender))
+        wary = self.wary or not belief.experience.attempts  # it has yet to identify itself
+        return Pace(speed, _stretches(along, slow), wary, _stretches(along, tender))
 
     def ceilings(
         self, robot: Robot, curve: Curve, pace: Pace, load: Part | None, payload: float
