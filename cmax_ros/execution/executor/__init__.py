@@ -57,8 +57,8 @@ class Executor:
         self.settings = settings or ExecutorSettings()
         self.fault: TaskError | None = None  # motions are refused until `recover` clears it
         self.warnings: dict[str, str] = {}  # by topic; each is logged once
-        # Hears that an application's trajectory has arrived, before anything is learned from it.
-        self.on_arrival: Callable[[], object] = lambda: None
+        # Hears where an application's trajectory has arrived, before anything is learned from it.
+        self.on_arrival: Callable[[Joints], object] = lambda _: None
         self._driver = driver
         self._robot = robot
         self._on_transition = on_transition
@@ -244,7 +244,7 @@ class Executor:
 
         if rest is not None:
             if motion.trajectory.original is not None:
-                self.on_arrival()
+                self.on_arrival(rest)
             self._learn_driver(monitor)
             facts += transitions(motion, monitor.log(), len(motion.waypoints) - 1, rest)
             return rest, monitor

@@ -1,6 +1,6 @@
 """The guard: run somebody else's trajectories through the task's own loop, and learn from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from cmax_ros.execution.task.plans import Ending, Given
 from cmax_ros.execution.task_settings import GuardSettings
 
 NOWHERE = from_rotation((0.0, 0.0, -90.0), np.eye(3))  # a guard has no stations
+SLOWEST = 0.02  # share of the velocity limits
 
 
 class Guard(Task):
@@ -49,6 +50,7 @@ class Guard(Task):
     ) -> None:
         cell = Cell(robot, (), Part((THINNEST,) * 3, 0.0), NOWHERE, NOWHERE)
         super().__init__(cell, arm, settings, memory, observers)
+        self.look_again: Callable[[], object] = lambda: None  # has `see` called, if there is news
         self._scene = Scene()
         self._planning = False  # a route of the guard's own
         self._may_retest = False
@@ -81,21 +83,31 @@ class Guard(Task):
             self._session.locate()
             self._may_retest = True
 
-    def follow(self, trajectory: Trajectory, load: Part | None = None) -> Report:
+    def hold(self, load: Part | None) -> None:
+        """Take the tool to bear `load`, which the suspected obstacles then keep clear of too."""
+        self._session.assume_load(load)
+
+    def follow(
+        self,
+        trajectory: Trajectory,
+        load: Part | None = None,
+        started: Callable[[], object] | None = None,
+    ) -> Report:
         """Run `trajectory` while holding `load`, unless it is known to fail, and report.
 
+        `started` is called, from another thread, once the controller has it.
         Raises TaskError if a goal is running. All other failures are in the report.
         """
         session = self._session
         reporter = self._reporter
         with self._goal():
-            session.assume_load(load)
+            self.hold(load)
             reporter.begin_goal()
             reporter.begin_cycle(session.state.time)
             reporter.phase("move")
             failure = None
             try:
-                self._follow(as_motion(trajectory, load, self.belief))
+                self._follow(as_motion(trajectory, load, self.belief), started)
                 reporter.succeed()
             except TaskError as error:
                 failure = error
@@ -117,7 +129,7 @@ class Guard(Task):
         """Suspect less, since the application has found no route."""
         self._suspects.shrink()
 
-    def _follow(self, motion: Motion) -> None:
+    def _follow(self, motion: Motion, started: Callable[[], object] | None) -> None:
         end = motion.trajectory.positions[-1]
         self._suspects.aim(end)
         objection = None if self._may_retest else self._objection(motion)
@@ -125,20 +137,32 @@ class Guard(Task):
         if objection:
             setback = TaskError(Failure.NO_ROUTE, f"the trajectory was not sent: it {objection}")
         else:
+            sent = motion
             if self.settings.slow:
-                motion = slowed(self._cell.robot, motion, self._pacing, self.belief)
-            if self._loop.attempt(Given(motion)) is Ending.ARRIVED:
+                sent = slowed(self._cell.robot, motion, self._pacing, self.belief)
+            if self._loop.attempt(Given(sent), started) is Ending.ARRIVED:
                 return
             if not self._reporter.cycle.failed_motions:
                 raise TaskError(Failure.DRIVER_FAULT, "a fault has stopped the motion")
             setback = TaskError(Failure.BUDGET_SPENT, "the motion failed, and on_miss is abort")
         if self.settings.on_miss == "abort":
             raise setback
+        self._finish(motion)
+
+    def _finish(self, motion: Motion) -> None:
+        """Reach the end of `motion` by our own route, no faster than the application asked."""
+        robot = self._cell.robot
+        end = motion.trajectory.positions[-1]
+        asked = float((np.abs(motion.trajectory.velocities) / robot.velocity).max())
+        self._pacing.set_speed(min(max(round(asked, 2), SLOWEST), self.settings.speed))
+        self._session.locate()  # others may have moved the arm since its last motion
+        self.hold(motion.load)
         self._planning = True
         try:
+            self.look_again()
             self._take_in_scene()
             by_tool = self.settings.end_point == "tool"
-            self._runner.move(Move(self._cell.robot.tool_pose(end) if by_tool else end))
+            self._runner.move(Move(robot.tool_pose(end) if by_tool else end))
         finally:
             self._planning = False
 
@@ -151,6 +175,7 @@ class Guard(Task):
         for each in hypotheses:
             if isinstance(each, Obstructed):
                 if runs_into(self._cell.robot, each, points, motion.load):
+                    self._suspects.insist()
                     return "runs into what was touched before"
             elif each.risk(points, motion.load) >= DOOMED:
                 return "is expected to fail"

@@ -53,9 +53,14 @@ class SuspectedSpace:
         self._ends = deque([*kept, end], ENDS)
 
     def shrink(self) -> None:
-        """Give fewer cells, until something is next touched."""
+        """Give fewer cells, until something is next touched or refused."""
         self._level = self._least_level = min(self._level + 1, len(CHANCES))
         self._made = None
+
+    def insist(self) -> None:
+        """Choose the cells afresh, since those given have let a doomed trajectory through."""
+        self._least_level = 0
+        self._faults = None
 
     def is_outdated(self, belief: Belief) -> bool:
         """Say whether `boxes` will look for routes, which needs the newest scene."""

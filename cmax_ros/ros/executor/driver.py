@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rclpy.action import get_action_server_names_and_types_by_node
 from std_msgs.msg import Bool
@@ -42,6 +43,7 @@ class RosDriver:
         self._timeout = settings.feedback_timeout if profile.real else PATIENCE
         self._grip_timeout = settings.grip_timeout
         self._feed = JointFeed(port, profile, robot)
+        self.joints = self._feed.names  # as the driver calls them
         self._faults = Faults(port, profile, PATIENCE)
         answer_timeout = max(self._timeout, 2.0)
         self._arm = TrajectoryClient(port, profile.trajectory_action, self._feed, answer_timeout)
@@ -138,6 +140,10 @@ class RosDriver:
     def was_out_of_tolerance(self) -> bool:
         """Whether the controller has aborted the newest trajectory for a tolerance."""
         return self._arm.goal is GoalState.OUT_OF_TOLERANCE
+
+    def relay_feedback(self, listener: Callable[[Any], object]) -> None:
+        """Have `listener` hear the controller's feedback on our goals, in place of any other."""
+        self._arm.on_feedback = listener
 
     def send(self, trajectory: Trajectory) -> None:
         """Start following `trajectory` now, in place of any other."""

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
@@ -65,6 +66,7 @@ class TrajectoryClient:
         self.foreign_commands = 0
         self.is_taken = False  # the newest command was somebody else's
         self.set_point: Joints | None = None  # at rest, and as said since our last command
+        self.on_feedback: Callable[[Any], object] = lambda _: None
         self._port = port
         self._feed = feed
         self._timeout = timeout
@@ -260,6 +262,8 @@ class TrajectoryClient:
         now = self._feed.on_arm_clock(message.feedback.header.stamp)
         current = goal_id is self._goal_id and self.goal is GoalState.ACTIVE
         phase = seconds(message.feedback.desired.time_from_start)  # older ones leave it zero
+        if current:
+            self.on_feedback(message.feedback)
         if current and phase and self._progress and abs(now - self._feed.time) < self._timeout:
             self._progress.note(now, phase)
 

@@ -1,7 +1,7 @@
 """What the guard learns of the application through move_group, and what it tells it there."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
@@ -29,6 +29,7 @@ from cmax_ros.view.figures import SUSPECTED
 
 OWN_ID = "cmax_suspected"
 QUEUE = 100
+ATTACHED = PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS
 
 
 class Application:
@@ -57,22 +58,15 @@ class Application:
         return bool(self._shown)
 
     def load(self) -> Part | None:
-        """Return what is attached to the tool now, as a trajectory arrives."""
-        message = self._move_group.scene(PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS)
+        """Return what is attached to the tool now."""
+        return self._load(self._move_group.scene(ATTACHED))
+
+    def take_trajectory(self) -> Callable[[], Part | None]:
+        """Note that one has arrived. Ask for the load, and return what waits for the answer."""
+        answer = self._move_group.request_scene(ATTACHED)
         self._listen()
         self._executed = set(self._running)
-        attached = message.robot_state.attached_collision_objects
-        if not attached:
-            return None
-        weights = [self._weights.get(each.object.id, 0.0) for each in attached]
-        if (attached, weights) != self._held[0]:
-            kind = "moveit_msgs/AttachedCollisionObject"
-            items = [plain(serialize_message(each), kind) for each in attached]
-            content = {"world": {}, "robot_state": {"attached_collision_objects": items}}
-            held = on_tool(self._robot, read_scene(content, SOURCE, None).attachments)
-            mass = sum(self._weights.get(each.name, 0.0) for each in held)
-            self._held = (attached, weights), as_load(self._robot, held, mass)
-        return self._held[1]
+        return lambda: self._load(answer())
 
     def without_load(self, scene: Scene) -> Scene:
         """Return `scene` less what `load` stands for."""
@@ -108,6 +102,21 @@ class Application:
             self._move_group.apply(changes)
         self._shown = boxes
         self.shown_at = time.monotonic()
+
+    def _load(self, message: PlanningScene) -> Part | None:
+        self._listen()
+        attached = message.robot_state.attached_collision_objects
+        if not attached:
+            return None
+        weights = [self._weights.get(each.object.id, 0.0) for each in attached]
+        if (attached, weights) != self._held[0]:
+            kind = "moveit_msgs/AttachedCollisionObject"
+            items = [plain(serialize_message(each), kind) for each in attached]
+            content = {"world": {}, "robot_state": {"attached_collision_objects": items}}
+            held = on_tool(self._robot, read_scene(content, SOURCE, None).attachments)
+            mass = sum(self._weights.get(each.name, 0.0) for each in held)
+            self._held = (attached, weights), as_load(self._robot, held, mass)
+        return self._held[1]
 
     def _object(self, boxes: Sequence[Shape]) -> CollisionObject:
         parts = [collision_object(OWN_ID, box, self._robot.base) for box in boxes]

@@ -55,6 +55,12 @@ def sampled(goal: Any, joints: Sequence[str], measured: Joints, continuous: Mask
     return Trajectory(clock, positions, velocities, accelerations, goal)
 
 
+def goal_tolerances(goal: Any, joints: Sequence[str]) -> Joints:
+    """Return the rad by which `goal` lets each joint end off its target, if it sets any."""
+    given = {each.name: each.position for each in goal.goal_tolerance if each.position > 0}
+    return np.array([given.get(name, np.inf) for name in joints])
+
+
 def _knots(points: Sequence[Any], count: int) -> Array:
     """Return (d, k, n): positions, then velocities and accelerations as far as all give them."""
     tables: list[list[Any]] = []

@@ -2,11 +2,9 @@
 
 import gc
 import sys
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,55 +13,29 @@ from control_msgs.action import FollowJointTrajectory
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.context import Context
-from rclpy.task import Future as RosFuture
 from std_srvs.srv import Trigger
 
 from cmax_ros.arm.model.robot import Robot
-from cmax_ros.arrays import Joints
-from cmax_ros.errors import CmaxError, Failure, InputError, TaskError
+from cmax_ros.errors import CmaxError, InputError, TaskError
 from cmax_ros.execution.executor import Executor
 from cmax_ros.execution.guard import Guard
 from cmax_ros.execution.memory import Memory, default_path
 from cmax_ros.execution.profile import Profile
 from cmax_ros.ros.base import ERROR, OK, WARN, CellNode
 from cmax_ros.ros.executor.driver import RosDriver
-from cmax_ros.ros.executor.joint_feed import driver_joints
-from cmax_ros.ros.guard.application import OWN_ID, Application
-from cmax_ros.ros.guard.goals import JointNamesError, sampled
+from cmax_ros.ros.guard.job import YIELD, Job
+from cmax_ros.ros.guard.performer import Performer
 from cmax_ros.ros.guard.robot import move_group_robot
 from cmax_ros.ros.guard.watchdog import Watchdog
 from cmax_ros.ros.messages import transition_message
 from cmax_ros.ros.planner.move_group import MoveGroup
-from cmax_ros.ros.planner.planning_scene import SceneFollower
 from cmax_ros.ros.planner.progress import ProgressPublisher
-from cmax_ros.ros.port import seconds
 from cmax_ros.ros.settings import PATIENCE, GuardParameters
 
-Result = FollowJointTrajectory.Result
 ACTION = "follow_joint_trajectory"
 WATCH_PERIOD = 0.02  # s
 SWITCH_INTERVAL = 0.0002  # s that a thread waits for Python's lock; the default is 0.005
 RESULT_TIMEOUT = 10  # s for which a result waits to be fetched
-
-
-class _Answer:
-    """Lets the worker have a goal succeed before it has learned from the motion."""
-
-    def __init__(self, executor: Any) -> None:
-        self.known = RosFuture(executor=executor)
-        self.sent = threading.Event()
-        self.is_early = False
-        self._executor = executor
-
-    def give(self, _: object = None) -> None:
-        if not self.known.done():
-            self.known.set_result(True)
-            self._executor.wake()
-
-    def give_early(self) -> None:
-        self.is_early = True
-        self.give()
-        self.sent.wait(WATCH_PERIOD)  # learning would compete with the answer for Python's lock
 
 
 class GuardNode(CellNode[GuardParameters]):
@@ -82,7 +54,6 @@ class GuardNode(CellNode[GuardParameters]):
         self._watchdog = Watchdog(action, self.get_namespace(), timeout)
         self._robot = robot = self._await_robot()
         profile = self.profile.model_copy(update={"gripper": None})  # that is the application's
-        self._joints = driver_joints(profile, robot)[0]
         self._driver = RosDriver(port, profile, robot, settings)
         transitions = self.create_publisher(Transition, "transitions", 1000)
         self._arm = Executor(
@@ -93,20 +64,10 @@ class GuardNode(CellNode[GuardParameters]):
             self._memory = Memory(settings.memory or default_path(robot), robot, profile.real)
         self._progress = ProgressPublisher(self, robot, logs_cycles=False)
         self._guard = guard = Guard(robot, self._arm, settings, self._memory, [self._progress])
-        where = settings.move_group_namespace, settings.scene_timeout
-        self._application = application = Application(self.port("application"), *where, robot)
-        self._scene = SceneFollower(
-            self.port("scene"),
-            robot,
-            lambda scene: guard.see(application.without_load(scene)),
-            *where,
-            without=OWN_ID,
-        )
-        self._goals: list[Any] = []  # the newest replaces the others
-        self._active: Any = None  # the one that the worker took last
+        self._performer = Performer(self, robot, self._driver, self._arm, guard)
+        self._jobs: list[Job] = []  # the newest replaces the others
         self._serving = 0  # service calls; a recovery moves the arm too
-        self._halt: TaskError | None = None  # why the running goal must stop, if not by a cancel
-        self._upkeep: Future[None] | None = None
+        self._work: list[Future[None]] = []  # whose errors `_watch` raises
         self._await("the driver", self._connect)
         self._watchdog.wait_until_ready()
         if self.count_publishers("incorrect_set") > 1:
@@ -120,7 +81,7 @@ class GuardNode(CellNode[GuardParameters]):
 
     @property
     def busy(self) -> bool:
-        return bool(self._goals or self._serving)
+        return bool(self._jobs or self._serving)
 
     def health(self) -> tuple[bytes, str, dict[str, object]]:
         values: dict[str, object] = {"diagnosis": self._progress.diagnosis, **self._arm.warnings}
@@ -132,9 +93,7 @@ class GuardNode(CellNode[GuardParameters]):
 
     def close(self) -> None:
         self._worker.shutdown()
-        self._scene.close()
-        with suppress(TaskError):  # nobody would keep them up to date
-            self._application.show(())
+        self._performer.close()
         self._guard.close()
         if self._memory is not None:
             self._memory.close()
@@ -174,7 +133,8 @@ class GuardNode(CellNode[GuardParameters]):
             self,
             FollowJointTrajectory,
             ACTION,
-            self._execute,
+            self._end,
+            handle_accepted_callback=self._begin,
             cancel_callback=self._cancel,
             result_timeout=RESULT_TIMEOUT,
         )
@@ -186,126 +146,57 @@ class GuardNode(CellNode[GuardParameters]):
             f"Guarding {self.profile.trajectory_action} as {self.get_namespace()}"
         )
 
-    async def _execute(self, goal: Any) -> FollowJointTrajectory.Result:
-        """Accept every goal, since a rejection could not carry its reason."""
-        if self._goals:
-            self._guard.cancel()
-        self._goals.append(goal)
+    def _begin(self, goal: Any) -> None:
+        """Every goal is accepted, since a rejection could not carry its reason."""
+        for each in self._jobs:
+            self._call_off(each)
+        job = Job(goal, self.executor)
+        job.halt = self._watchdog.fault
+        job.is_off = self.stopping or job.halt is not None
+        self._jobs.append(job)
         self._watchdog.feed(moving=True)
-        answer = _Answer(self.executor)
-        job = self._worker.submit(self._perform, goal, answer)
-        job.add_done_callback(answer.give)
-        try:
-            await answer.known
-            if not answer.is_early:
-                job.result()
-            result = Result()
-        except CmaxError as error:
-            result = Result(error_code=_code(error), error_string=str(error))
+        self._work.append(self._worker.submit(self._performer.perform, job))
+        job.passed_on.wait(YIELD)
+        goal.execute()
+
+    async def _end(self, goal: Any) -> FollowJointTrajectory.Result:
+        [job] = (each for each in self._jobs if each.goal is goal)
+        error = await job.verdict
+        self._jobs.remove(job)
+        result = job.answer(error)
+        self._watchdog.feed(self.busy)
+        if error is not None:
             self.get_logger().warning(f"Trajectory not done: {error}")
-        finally:
-            self._goals.remove(goal)
-            self._watchdog.feed(self.busy)
-        if not result.error_code:
-            goal.succeed()
-        elif goal.is_cancel_requested:
-            goal.canceled()
-        else:
-            goal.abort()
-        answer.sent.set()
-        if answer.is_early:
-            self._upkeep = job  # whose errors `_watch` raises
         return result
 
-    def _perform(self, goal: Any, answer: _Answer) -> None:
-        """Return once the arm is measured at the goal's end, or raise CmaxError."""
-        self._halt = None
-        self._active = goal
-        request = goal.request
-        if start := seconds(request.trajectory.header.stamp):
-            while self.get_clock().now().nanoseconds < 1e9 * start and not self._is_off(goal):
-                time.sleep(0.001)
-            request.trajectory.header.stamp = type(request.trajectory.header.stamp)()
-        if self._is_off(goal):
-            raise TaskError(Failure.CANCELLED, "it was cancelled or replaced")
-        if fault := self._arm.fault:
-            raise TaskError(fault.failure, f"{fault}; call {self.get_namespace()}/resume")
-        load = self._application.load()
-        if self._scene.fault:
-            self._scene.refresh()
-        if hindrance := self._hindrance():
-            raise hindrance
-        self._halt = None
+    def _cancel(self, goal: Any) -> CancelResponse:
+        for job in self._jobs:
+            if job.goal is goal:
+                self._call_off(job)
+        return CancelResponse.ACCEPT
 
-        def arrived() -> None:
-            """Suspected obstacles must first be cleared from where the next plan will start."""
-            if not (self._driver.was_out_of_tolerance or self._application.shows_any):
-                self._driver.rest()
-                answer.give_early()
-
-        self._arm.on_arrival = arrived
-        try:
-            measured = self._driver.attend()
-            trajectory = sampled(request, self._joints, measured, self._robot.continuous)
-            report = self._guard.follow(trajectory, load)
-            strict = self._driver.was_out_of_tolerance
-        finally:
-            self._driver.rest()
-        if report.success and not answer.is_early:
-            # move_group would fail the goal for new obstacles on what it takes to be still ahead.
-            until = time.monotonic() + trajectory.duration - report.cycles[0].robot_seconds
-            while time.monotonic() < until and not self._is_off(goal):
-                time.sleep(WATCH_PERIOD)
-        with suppress(TaskError):  # the arm has arrived or not, whether MoveIt hears this or not
-            self._tell(self._driver.attend(), None)
-        if answer.is_early:
-            if not report.success:
-                self.get_logger().error(f"The arm has arrived, but {report.error}")
-        elif not report.success:
-            raise self._halt or TaskError(Failure(report.error_code), report.error or "")
-        elif strict:
-            raise TaskError(Failure.TOOL_OFF_TARGET, "the controller's own tolerance was broken")
-
-    def _tell(self, joints: Joints, is_there: bool | None) -> None:
-        self._application.show(self._guard.suspects(joints), is_there)
-
-    def _keep_up(self) -> None:
-        """Between goals, keep a reading at hand and the suspected obstacles up to date."""
-        if self.busy:
-            return
-        with suppress(TaskError):  # the diagnostics tell of it
-            joints = self._driver.attend()
-            if self._application.found_no_route():
-                self._guard.give_way()
-            if not self._scene.fault:
-                self._tell(joints, self._scene.has(OWN_ID, self._application.shown_at))
+    def _call_off(self, job: Job) -> None:
+        job.is_off = True
+        if job.is_running:
+            self._guard.cancel()
 
     def _hindrance(self) -> TaskError | None:
-        if not self._watchdog.is_alive:
-            return TaskError(Failure.EXECUTOR_LOST, "the watchdog has died: restart the guard")
-        return self._scene.fault
-
-    def _is_off(self, goal: Any) -> bool:
-        return self.stopping or goal.is_cancel_requested or goal is not self._goals[-1]
-
-    def _cancel(self, goal: Any) -> CancelResponse:
-        if goal is self._active:
-            self._guard.cancel()
-        return CancelResponse.ACCEPT
+        return self._watchdog.fault or self._performer.scene.fault
 
     def _watch(self) -> None:
         """Repeat any reason to stop, since a motion that was only about to start forgets it."""
         self._watchdog.feed(self.busy)
-        if any(goal is self._active for goal in self._goals):
-            self._halt = self._halt or self._hindrance()
-            if self._halt or self._is_off(self._active):
-                self._guard.cancel()
-        elif self.stopping:
+        for job in self._jobs:
+            if job.is_running:
+                job.halt = job.halt or self._hindrance()
+            if job.is_off or job.halt or self.stopping:
+                self._call_off(job)
+        while self._work and self._work[0].done():
+            self._work.pop(0).result()
+        if self.stopping:
             self._guard.cancel()
-        elif self._upkeep is None or self._upkeep.done():
-            if self._upkeep:
-                self._upkeep.result()
-            self._upkeep = self._worker.submit(self._keep_up)
+        elif not (self._work or self.busy):
+            self._work.append(self._worker.submit(self._performer.keep_up))
 
     async def _resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         def resume() -> str:
@@ -331,15 +222,3 @@ class GuardNode(CellNode[GuardParameters]):
             self._serving -= 1
             self._driver.rest()
         return response
-
-
-def _code(error: CmaxError) -> int:
-    """Return the nearest of FollowJointTrajectory's error codes."""
-    if isinstance(error, JointNamesError):
-        return Result.INVALID_JOINTS
-    if not isinstance(error, TaskError):
-        return Result.INVALID_GOAL
-    if error.failure is Failure.TOOL_OFF_TARGET:
-        return Result.GOAL_TOLERANCE_VIOLATED
-    strayed = error.failure in (Failure.NO_ROUTE, Failure.BUDGET_SPENT, Failure.REFLEX)
-    return Result.PATH_TOLERANCE_VIOLATED if strayed else Result.INVALID_GOAL

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from cmax_ros.errors import CmaxError
+from cmax_ros.errors import CmaxError, Failure, TaskError
 from cmax_ros.ros.executor.trajectory_client import Brake
 from cmax_ros.ros.main import SIGNALS
 from cmax_ros.ros.port import open_port
@@ -32,9 +32,11 @@ class Watchdog:
         )
 
     @property
-    def is_alive(self) -> bool:
-        """Whether the process is still there."""
-        return self._process.poll() is None
+    def fault(self) -> TaskError | None:
+        """Why nothing may move, if the process has gone."""
+        if self._process.poll() is None:
+            return None
+        return TaskError(Failure.EXECUTOR_LOST, "the watchdog has died: restart the guard")
 
     def wait_until_ready(self) -> None:
         """Raise CmaxError if the process ends instead."""
@@ -43,8 +45,9 @@ class Watchdog:
 
     def feed(self, moving: bool) -> None:
         """Say that the guard is alive, and whether it has a goal."""
-        if self.is_alive and self._process.stdin:
-            self._process.stdin.write(MOVING if moving else IDLE)
+        if self._process.stdin:
+            with suppress(BrokenPipeError):  # `fault` tells of that
+                self._process.stdin.write(MOVING if moving else IDLE)
 
 
 def watch(action: str, namespace: str, timeout: float) -> None:

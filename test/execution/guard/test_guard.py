@@ -14,7 +14,7 @@ from cmax_ros.arm.exact import make_model
 from cmax_ros.arm.geometry.joint_paths import resample
 from cmax_ros.arm.geometry.meshes import triangles
 from cmax_ros.arm.geometry.poses import from_rpy
-from cmax_ros.arm.geometry.shapes import Shape
+from cmax_ros.arm.geometry.shapes import Part, Shape
 from cmax_ros.arm.scenario import load_scenario
 from cmax_ros.arm.scene.planning_scene import Attachment, Scene
 from cmax_ros.arm.trajectory.blending import blend
@@ -101,6 +101,9 @@ def test_a_panel_is_backed_off_from_refused_and_planned_around():
         with make_model("pybullet", app.cell.robot, boxes) as model:
             assert not model.collision(app.at) and not model.collision(RIGHT)
             assert model.collision([LEFT, RIGHT])
+        guard.hold(plank := Part((0.1, 0.6, 0.05), 0.0))
+        with make_model("pybullet", app.cell.robot, guard.suspects(app.at)) as model:
+            assert not model.collision(app.at, plank)
         sent = len(app.sent)
         assert "not sent" in guard.follow(app.timed(RIGHT)).error and len(app.sent) == sent
         assert any(guard.follow(app.plan(RIGHT)).success for _ in range(2))
@@ -110,6 +113,8 @@ def test_a_panel_is_backed_off_from_refused_and_planned_around():
             volumes.append(sum(np.prod(box.size) for box in boxes))
             guard.give_way()
         assert volumes == sorted(set(volumes), reverse=True) and volumes
+        assert "not sent" in guard.follow(app.timed(LEFT)).error
+        assert guard.suspects(app.at)  # or the application would plan the same for ever
 
 
 def test_a_stuck_joint_is_refused_until_somebody_asks_for_a_retry():
@@ -129,6 +134,25 @@ def test_finish_reaches_the_same_end_by_another_route(truth):
         report = app.guard.follow(app.timed(*detour, RIGHT))
         assert report.success and report.cycles[0].failed_motions
         assert np.abs(app.at - RIGHT).max() < 0.01
+        shares = [np.abs(each.velocities / app.cell.robot.velocity).max() for each in app.sent]
+        assert max(shares) < 0.33  # the application's 0.3
+
+
+def test_finish_starts_from_the_arm_and_the_scene_as_they_are_now():
+    with application("hidden_1", {"stuck_joints": ["panda_joint5"]}, on_miss="finish") as app:
+        twisted = LEFT + 0.5 * np.eye(7)[4]
+        assert app.guard.follow(app.timed(twisted, LEFT)).success
+        app.driver.send(jog := app.timed(LEFT + 0.3 * np.eye(7)[0]))
+        while app.driver.read().progress < jog.duration + 0.2:
+            pass
+        assert app.guard.follow(app.timed(twisted, LEFT)).success
+        assert np.abs(app.at - LEFT).max() < 0.01
+
+        crate = Shape("crate", "box", np.full(3, 0.1), app.cell.robot.tool_pose(RIGHT))
+        app.guard.look_again = lambda: app.guard.see(Scene((crate,)))
+        sent = len(app.sent)
+        assert "crate" in app.guard.follow(app.timed(twisted, RIGHT)).error
+        assert len(app.sent) == sent
 
 
 @pytest.mark.parametrize("end_point", ["joints", "tool"])

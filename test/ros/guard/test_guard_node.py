@@ -10,6 +10,7 @@ import pytest
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from builtin_interfaces.msg import Duration
 from control_msgs.action import FollowJointTrajectory
+from control_msgs.msg import JointTolerance
 from move_groups import KINDS, attachment, box, move_group
 from rclpy.action import ActionClient
 from rclpy.serialization import serialize_message
@@ -123,11 +124,12 @@ def guarded(kind, folder):
         client = ActionClient(seen.port.node, FollowJointTrajectory, "follow_joint_trajectory")
         seen.until(lambda: client.server_is_ready() or first_failure(nodes), LONG)
         assert not first_failure(nodes)
-        states = seen.joint_states()
+        states, seen.feedback = seen.joint_states(), []
 
-        def send(end, seconds):
+        def send(end, seconds, tolerance=0.0):
             goal = goal_of([0.0, seconds], [seen.resting_place(states), end], np.zeros((2, 7)))
-            return seen.port.answer(client.send_goal_async(goal), LONG)
+            goal.goal_tolerance = [JointTolerance(name=x, position=tolerance) for x in JOINTS]
+            return seen.port.answer(client.send_goal_async(goal, seen.feedback.append), LONG)
 
         def result(handle):
             return seen.port.answer(handle.get_result_async(), LONG)
@@ -143,6 +145,10 @@ def test_the_guard_passes_aborts_tells_move_group_and_stops_the_arm_when_it_dies
             assert seen.result(seen.send(end, 1.5)).status == GoalStatus.STATUS_SUCCEEDED
             assert np.abs(seen.resting_place(seen.states) - end).max() < 0.01
         assert not application.objects()
+        turned = [each.feedback.actual.positions[0] for each in seen.feedback]
+        assert any(LEFT[0] + 0.2 < each < FAR_LEFT[0] - 0.2 for each in turned)
+        outcome = seen.result(seen.send(LEFT + 0.01, 0.2, tolerance=1e-9))
+        assert outcome.result.error_code == outcome.result.GOAL_TOLERANCE_VIOLATED
 
         outcome = seen.result(seen.send(RIGHT, 4.0))
         assert application.objects().keys() == {OWN_ID}  # before the application hears of it
