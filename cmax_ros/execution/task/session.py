@@ -18,6 +18,7 @@ from cmax_ros.execution.task.cancel_token import CancelToken
 from cmax_ros.execution.task.plans import (
     SAME_PLACE,
     Ending,
+    Given,
     Glide,
     MotionPlan,
     Nudge,
@@ -116,12 +117,11 @@ class ArmSession:
                 self._reporter.executed(motion, outcome)
         else:
             self._reporter.planned(motion)
-            offsets = self.corrections.offsets(motion, hold=isinstance(plan.target, Slide | Glide))
-            outcome = self._send(
-                replace(motion, offsets=offsets),
-                meanwhile,
-                repeats=not isinstance(plan.target, Glide),
-            )
+            sent = motion
+            if not isinstance(plan.target, Given):  # which is sent as it came
+                hold = isinstance(plan.target, Slide | Glide)
+                sent = replace(motion, offsets=self.corrections.offsets(motion, hold))
+            outcome = self._send(sent, meanwhile, not isinstance(plan.target, Glide | Given))
             self._reporter.executed(motion, outcome)
         self.attempted = outcome.transitions or self.attempted
         self._missed = outcome.missed

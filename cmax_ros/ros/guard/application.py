@@ -1,8 +1,9 @@
 """What the guard learns of the application through move_group, and what it tells it there."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from moveit_msgs.msg import (
@@ -29,6 +30,8 @@ from cmax_ros.view.figures import SUSPECTED
 
 OWN_ID = "cmax_suspected"
 QUEUE = 100
+PLANNING = "move_action"
+ACTIONS = PLANNING, "execute_trajectory"  # move_group's
 ATTACHED = PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS
 
 
@@ -46,10 +49,14 @@ class Application:
         create = port.node.create_subscription
         topic = f"{prefix}/attached_collision_object"
         self._attachments = create(AttachedCollisionObject, topic, self._on_attached, QUEUE)
-        topic = f"{prefix}/move_action/_action/status"
-        self._statuses = create(GoalStatusArray, topic, self._on_statuses, LATCHED, raw=True)
-        self._running: set[bytes] = set()
+        self.status_topics = [f"{prefix}/{action}/_action/status" for action in ACTIONS]
+        self._statuses = [
+            create(GoalStatusArray, topic, partial(self._on_statuses, action), LATCHED, raw=True)
+            for action, topic in zip(ACTIONS, self.status_topics, strict=True)
+        ]
+        self._running: dict[str, set[bytes]] = {action: set() for action in ACTIONS}
         self._executed: set[bytes] = set()  # those that sent the guard a trajectory
+        self._weighed: set[bytes] = set()  # those that began before the load was last asked for
         self._unplanned = False
 
     @property
@@ -59,14 +66,33 @@ class Application:
 
     def load(self) -> Part | None:
         """Return what is attached to the tool now."""
-        return self._load(self._move_group.scene(ATTACHED))
-
-    def take_trajectory(self) -> Callable[[], Part | None]:
-        """Note that one has arrived. Ask for the load, and return what waits for the answer."""
-        answer = self._move_group.request_scene(ATTACHED)
         self._listen()
-        self._executed = set(self._running)
-        return lambda: self._load(answer())
+        goals = self._goals
+        attached = self._move_group.scene(ATTACHED).robot_state.attached_collision_objects
+        self._listen()
+        weights = [self._weights.get(each.object.id, 0.0) for each in attached]
+        if (attached, weights) != self._held[0]:
+            kind = "moveit_msgs/AttachedCollisionObject"
+            items = [plain(serialize_message(each), kind) for each in attached]
+            content = {"world": {}, "robot_state": {"attached_collision_objects": items}}
+            held = on_tool(self._robot, read_scene(content, SOURCE, None).attachments)
+            mass = sum(self._weights.get(each.name, 0.0) for each in held)
+            self._held = (attached, weights), as_load(self._robot, held, mass)
+        self._weighed = goals
+        return self._held[1]
+
+    def expects_trajectory(self) -> bool:
+        """Say whether move_group has taken a goal since the `load` was last asked for."""
+        self._listen()
+        return bool(self._goals - self._weighed - self._executed)
+
+    def take_trajectory(self) -> Part | None:
+        """Return the load of one that has arrived. Only if it was not expected is that asked."""
+        self._listen()
+        goals = self._goals
+        is_known = goals and goals <= self._weighed - self._executed
+        self._executed = goals
+        return self._held[1] if is_known else self.load()
 
     def without_load(self, scene: Scene) -> Scene:
         """Return `scene` less what `load` stands for."""
@@ -103,20 +129,9 @@ class Application:
         self._shown = boxes
         self.shown_at = time.monotonic()
 
-    def _load(self, message: PlanningScene) -> Part | None:
-        self._listen()
-        attached = message.robot_state.attached_collision_objects
-        if not attached:
-            return None
-        weights = [self._weights.get(each.object.id, 0.0) for each in attached]
-        if (attached, weights) != self._held[0]:
-            kind = "moveit_msgs/AttachedCollisionObject"
-            items = [plain(serialize_message(each), kind) for each in attached]
-            content = {"world": {}, "robot_state": {"attached_collision_objects": items}}
-            held = on_tool(self._robot, read_scene(content, SOURCE, None).attachments)
-            mass = sum(self._weights.get(each.name, 0.0) for each in held)
-            self._held = (attached, weights), as_load(self._robot, held, mass)
-        return self._held[1]
+    @property
+    def _goals(self) -> set[bytes]:
+        return set().union(*self._running.values())
 
     def _object(self, boxes: Sequence[Shape]) -> CollisionObject:
         parts = [collision_object(OWN_ID, box, self._robot.base) for box in boxes]
@@ -127,19 +142,20 @@ class Application:
 
     def _listen(self) -> None:
         drain(self._attachments, self._on_attached, QUEUE)
-        drain(self._statuses, self._on_statuses, 1)
+        for each in self._statuses:
+            drain(each, each.callback, 1)
 
     def _on_attached(self, message: AttachedCollisionObject) -> None:
+        self._weighed = set()
         self._weights.pop(message.object.id, None)
         if message.object.operation != CollisionObject.REMOVE and 0 < message.weight < 1e4:
             self._weights[message.object.id] = message.weight
 
-    def _on_statuses(self, data: bytes) -> None:
+    def _on_statuses(self, action: str, data: bytes) -> None:
         statuses = goal_statuses(data)
-        given_up = {
-            goal for goal in self._running if statuses.get(goal) == GoalStatus.STATUS_ABORTED
-        }
-        self._unplanned |= bool(given_up - self._executed)
-        self._running = {
+        unexecuted = self._running[action] - self._executed
+        given_up = any(statuses.get(goal) == GoalStatus.STATUS_ABORTED for goal in unexecuted)
+        self._unplanned |= given_up and action == PLANNING
+        self._running[action] = {
             goal for goal, status in statuses.items() if status < GoalStatus.STATUS_CANCELING
         }

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -87,19 +88,20 @@ def _hermite(times: Array, knots: Array, clock: Array) -> list[Array]:
     spans = np.diff(times)
     scale = spans[None, :, None] ** orders[:, None, None]
     ends = np.concatenate([knots[:, :-1] * scale, knots[:, 1:] * scale])
-    conditions = [_powers(np.array([at]), k, 2 * given) for at in (0, 1.0) for k in range(given)]
-    coefficients = np.tensordot(np.linalg.inv(np.vstack(conditions)), ends, 1)
     piece = np.searchsorted(times[1:-1], clock, side="right")
-    span = spans[piece]
-    share = (clock - times[piece]) / span
-    return [
-        np.einsum("mp,pmj->mj", _powers(share, order, 2 * given), coefficients[:, piece])
-        / span[:, None] ** order
-        for order in range(3)
-    ]
+    span = spans[piece, None]
+    powers = np.vander((clock - times[piece]) / span[:, 0], 2 * given, increasing=True)
+    weights = (powers @ _basis(given)).swapaxes(0, 1)  # (m, 3, ends)
+    values = weights @ ends.swapaxes(0, 1)[piece]
+    return [values[:, order] / span**order for order in range(3)]
 
 
-def _powers(x: Array, order: int, count: int) -> Array:
-    """Return that derivative of 1, x, x², ... at each of `x`, as (m, count)."""
-    factors = [math.perm(power, order) for power in range(count)]
-    return factors * x[:, None] ** np.maximum(np.arange(count) - order, 0)
+@cache
+def _basis(given: int) -> Array:
+    """Return (derivative, power, end value): Hermite's polynomials for `given` values an end."""
+    count = 2 * given
+    slope = np.diag(np.arange(1.0, count), 1)  # turns coefficients into the derivative's
+    slopes = np.array([np.linalg.matrix_power(slope, order) for order in range(3)])
+    at_ends = np.vander([0.0, 1.0], count, increasing=True)
+    conditions = (at_ends @ slopes[:given]).swapaxes(0, 1).reshape(count, count)
+    return np.asarray(slopes @ np.linalg.inv(conditions))

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
+from action_msgs.msg import GoalStatusArray
 from cmax_msgs.msg import Transition
 from control_msgs.action import FollowJointTrajectory
 from rclpy.action import ActionServer, CancelResponse
@@ -142,6 +143,8 @@ class GuardNode(CellNode[GuardParameters]):
         self.create_service(Trigger, "resume", self._resume, callback_group=waiting)
         self.create_service(Trigger, "forget", self._forget, callback_group=waiting)
         self.every(WATCH_PERIOD, self._watch)
+        for topic in self._performer.news_topics:
+            self.create_subscription(GoalStatusArray, topic, lambda _: self._watch(), 1, raw=True)
         self.get_logger().info(
             f"Guarding {self.profile.trajectory_action} as {self.get_namespace()}"
         )

@@ -51,6 +51,7 @@ class Performer:
         where = settings.move_group_namespace, settings.scene_timeout
         self._application = Application(node.port("application"), *where, robot)
         self.scene = SceneFollower(node.port("scene"), robot, self._see, *where, without=OWN_ID)
+        self.news_topics = self._application.status_topics  # on which `keep_up` is due at once
         guard.look_again = self.scene.refresh
 
     def perform(self, job: Job) -> None:
@@ -78,7 +79,7 @@ class Performer:
                 self._guard.give_way()
             if self.scene.fault:
                 return
-            if self._scene_changed.is_set():
+            if self._scene_changed.is_set() or self._application.expects_trajectory():
                 self._scene_changed.clear()
                 self._guard.hold(self._application.load())
             is_there = self.scene.has(OWN_ID, self._application.shown_at)
@@ -129,7 +130,7 @@ class Performer:
 
         self._arm.on_arrival = arrived
         driver.relay_feedback(job.relay)
-        report = self._guard.follow(trajectory, load(), job.passed_on.set)
+        report = self._guard.follow(trajectory, load, job.passed_on.set)
         try:
             if not report.success:
                 raise job.halt or TaskError(Failure(report.error_code), report.error or "")

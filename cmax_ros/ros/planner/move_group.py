@@ -1,6 +1,5 @@
 """A client of move_group's scene services, for which silence is an error."""
 
-from collections.abc import Callable
 from typing import Any
 
 from moveit_msgs.msg import MoveItErrorCodes, PlanningScene, PlanningSceneComponents
@@ -30,13 +29,8 @@ class MoveGroup:
 
     def scene(self, components: int) -> PlanningScene:
         """Return these PlanningSceneComponents of the scene, as it is now."""
-        return self.request_scene(components)()
-
-    def request_scene(self, components: int) -> Callable[[], PlanningScene]:
-        """Ask for the `scene` now, and return what waits for it."""
         wanted = PlanningSceneComponents(components=components)
-        future = self._call(self._get, GetPlanningScene.Request(components=wanted))
-        return lambda: self._answer(self._get, future).scene
+        return self.ask(self._get, GetPlanningScene.Request(components=wanted)).scene
 
     def apply(self, changes: PlanningScene) -> bool:
         """Change the scene, and say whether move_group took every change."""
@@ -58,14 +52,9 @@ class MoveGroup:
 
     def ask(self, client: Any, request: Any) -> Any:
         """Return the answer of a service of move_group's, whose `client` is on this port."""
-        return self._answer(client, self._call(client, request))
-
-    def _call(self, client: Any, request: Any) -> Any:
         if not self._port.wait(client.service_is_ready, self._timeout):
             raise TaskError(Failure.SCENE_UNKNOWN, self._why_absent(client.srv_name))
-        return client.call_async(request)
-
-    def _answer(self, client: Any, future: Any) -> Any:
+        future = client.call_async(request)
         if (answer := self._port.answer(future, self._timeout)) is None:
             client.remove_pending_request(future)
             raise TaskError(
