@@ -9,6 +9,7 @@ from cmax_ros.execution.task.session import ArmSession
 CORRECTIONS = 4
 AIM = 0.6  # share of the tool's tolerance that corrections aim for
 WORTH = 0.85  # share above which they begin; less may be friction, which the next motion undoes
+CLOSELY = 0.5, 0.5, 0.5  # shares tried for first, where a pick's and a place's errors add up
 
 
 class OffTargetError(TaskError):
@@ -23,7 +24,13 @@ class OffTargetError(TaskError):
         self.tolerance = tolerance
 
 
-def align(loop: ControlLoop, arm: ArmSession, tolerance: float, free: Array | None = None) -> bool:
+def align(
+    loop: ControlLoop,
+    arm: ArmSession,
+    tolerance: float,
+    free: Array | None = None,
+    closely: bool = False,
+) -> bool:
     """Say whether the tool is now within `tolerance` m. False: a correction missed, or was stopped.
 
     An error along the unit vector `free` does not count.
@@ -33,11 +40,12 @@ def align(loop: ControlLoop, arm: ArmSession, tolerance: float, free: Array | No
     target = arm.at
     pinned = loop.belief.faults.pinned
     before = corrections.offset(target)
-    for left in range(CORRECTIONS, -1, -1):
+    shares = [*CLOSELY * closely, WORTH, *[AIM] * (CORRECTIONS - 1), 1.0]
+    for share in shares:
         distance, change = corrections.tool_error(target, arm.state.positions, pinned, free)
-        if distance <= tolerance * (AIM if 0 < left < CORRECTIONS else WORTH if left else 1.0):
+        if distance <= tolerance * share:
             return True
-        offset = corrections.offset(target) + change if left else before
+        offset = corrections.offset(target) + change if share < 1 else before
         if loop.attempt(Nudge(corrections.nudge(target, offset, arm.load))) is not Ending.ARRIVED:
             return False
     raise OffTargetError(distance, tolerance)

@@ -49,7 +49,8 @@ class Picking(Seating):
         if found := self._sites.expect(self.site):
             grip = self._rail.pose(found.offset)
             axes = grip[:3, :3].T
-            shift = axes @ (self._robot.tool_pose(arm.state.positions) - grip)[:3, 3]
+            tool = self._robot.tool_pose(arm.state.positions)
+            shift = axes @ ((tool - grip)[:3, 3] - found.aside)
             shift[1] *= self._robot.gripper is None  # fingers centre the part
             rise = self.expected.rise if self.expected and not self._felt else 0.0
             felt = vector(axes @ self._rail.up * self._felt)
@@ -144,7 +145,7 @@ class Picking(Seating):
         aside = aside + along * (lengthwise or 0.0)
         if not self._felt or abs(rail.height(self._arm.at) - offset) > CLOSE / 2:
             self._go(offset, self._shift(aside))
-            self._visit.align()
+            self._visit.align(closely=True)
         if not self._arm.grasp(load):
             return False
         self._stray = bool(abs((aside - self._sites.aside(self.site)) @ along) > STRAY)

@@ -73,7 +73,7 @@ class Placing(Seating):
                     height,
                     f"{self._name} is occupied: the part met something {millimetres(height)} "
                     "above its stand, which is about the height of such a part"
-                    + ", unless that is the rim of a nest that lies aside"
+                    + ", unless that is the rim of a nest, or the stand is that much higher"
                     * (height < raised + SEARCH),
                 )
             if height > raised + SEARCH:
@@ -141,7 +141,7 @@ class Placing(Seating):
 
     def _feel_again(self, height: float) -> float:
         self._go(height + BACK_UP)
-        self._visit.align()
+        self._visit.align(closely=True)
         if (again := self._feel(height + LEAD, -SEARCH)) is None:
             raise self._error(None, f"what first bore the part at {self._name} has given way")
         return again

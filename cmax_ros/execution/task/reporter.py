@@ -167,7 +167,7 @@ class Reporter:
         self.cycle.carry_path = np.vstack([path, _thinned(outcome)])
 
     def placed(self, error: float) -> None:
-        """Note how far the measured tool is from its place, in m."""
+        """Note how far the part was measured to rest from its place, in m."""
         self.cycle.place_error = error
 
     def faulted(self, fault: TaskError) -> None:

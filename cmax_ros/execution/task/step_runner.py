@@ -208,10 +208,11 @@ class StepRunner:
                 anew = True
         if seating.moved and seating.site.blind and taken:  # it may be the pick that has
             self._sites.doubt(taken.site)
-        if seating.rests and in_hand.centring != "unconfirmed":
+        if seating.rests and in_hand.centring == "touch":
             tool = self._workspace.cell.robot.tool_pose(arm.state.positions)
+            grip = tool[:3, 3] - tool[:3, :3] @ in_hand.shift
             aim = self._workspace.stations[station].pose @ hold.grip.offset
-            self._reporter.placed(float(np.linalg.norm(tool[:3, 3] - aim[:3, 3])))
+            self._reporter.placed(float(np.linalg.norm(grip - aim[:3, 3])))
         self._confirmation.carried(self._lifted, in_hand.centring, seating.rests)
         arm.release()
         self._visit.released()

@@ -83,9 +83,9 @@ class Visit:
         self.make(Glide(rail, rail.top))
         self._beside = None
 
-    def align(self, free: Array | None = None) -> None:
+    def align(self, free: Array | None = None, closely: bool = False) -> None:
         """Correct the tool's pose, in free space. Raises DetourError, or OffTargetError."""
-        if not align(self._loop, self._arm, self._tolerance, free):
+        if not align(self._loop, self._arm, self._tolerance, free, closely):
             raise DetourError
 
     def lift(

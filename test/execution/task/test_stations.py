@@ -104,6 +104,7 @@ def test_s2_s3_stations_that_are_off_are_found_reported_and_learned(arm, pick, p
     assert report.cycles[0].place_error == pytest.approx(abs(place), abs=0.004)
     assert report.cycles[1].robot_seconds < report.cycles[0].robot_seconds - 5
     assert report.cycles[1].confirmed["centring"] == "learned"
+    assert report.cycles[1].place_error is None  # this part's ends were not felt
 
 
 @pytest.mark.parametrize(
@@ -197,6 +198,11 @@ def test_a_soft_arm_that_reaches_far_does_not_land_on_a_part_that_lies_as_modell
     measured = true_model("soft", seed)
     assert_gentle(measured)
     assert measured.force < 50 and measured.report.diagnosis == []
+
+
+@pytest.mark.slow
+def test_the_errors_of_a_soft_arm_at_the_pick_and_at_the_place_do_not_add_up_to_a_miss():
+    assert_gentle(true_model("soft", 1_500_098))
 
 
 def test_s4_a_part_that_lies_aside_and_is_taller_is_found():
