@@ -75,6 +75,7 @@ class Listener:
         self._contact: Push | None = None
         self._leaning: Push | None = None  # a push that outlasted LONGEST
         self._last: Touched | None = None
+        self._flicker: Touched | None = None  # the last doubtful one
         self._may_be_starting = False
         self._weigh_by: float | None = None  # s; until then the newest load is being weighed
         self._width = np.nan  # m between the fingers, when they last moved
@@ -208,13 +209,22 @@ class Listener:
             return []
         is_brief = time - self._began < (YOUNG if self._began - self._changed < YOUNG else SHORTEST)
         if is_brief or (self._may_be_starting and self.touch.moving):
-            return [Touched(self._began, time, push, is_doubtful=True)]
+            self._flicker = Touched(self._began, time, push, is_doubtful=True)
+            return [self._flicker]
         leaning = self._leaning
         self._leaning = None
         if leaning is not None and _cosine(leaning.torque, push.torque) < -LIKE_WEIGHT:
             return []  # it has only let go
-        self._last = Touched(self._began, time, push)
+        self._last = Touched(self._start_of(push), time, push)
         return [self._last]
+
+    def _start_of(self, push: Push) -> float:
+        """Return when the contact began: with a flicker of the same push, if one led up to it."""
+        flicker = self._flicker
+        if flicker is None or self._began > flicker.end + TAIL:
+            return self._began
+        is_same = _cosine(flicker.push.torque, push.torque) > LIKE_WEIGHT
+        return flicker.start if is_same else self._began
 
     def _grip(self, time: float, joints: Joints, closing: bool) -> list[Event]:
         is_same_grip = self._gripped is not None and closing == self._closing
