@@ -44,6 +44,7 @@ def to_new_stations(task: Task, cell: Cell, random: np.random.Generator) -> Repo
 
 def run(bench: Bench) -> Results:
     """Return the median and the 99th percentile for each kind of goal."""
+    cases: dict[str, tuple[Goal, int, int]]
     cases = {"a tool pose": (to_a_pose, 0, 3 if bench.quick else 300)}
     if not bench.quick:
         cases["a tool pose, 1,000 more obstacles"] = to_a_pose, 1000, 100
