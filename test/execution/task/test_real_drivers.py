@@ -124,7 +124,7 @@ def test_d17_learned_offsets_stay_within_half_of_xi():
         send = driver.send
         driver.send = lambda path: (sent.append(path.positions[-1]), send(path))
         goals = [start + 0.3, start] * 4
-        assert all(task.move_to(goal).success for goal in goals)
+        assert all(task.move_to(goal, speed=0.5).success for goal in goals)  # ξ has little to spare
     assert 0.005 < np.abs(np.array(sent) - goals).max() <= 0.01 + 1e-9
 
 
