@@ -31,7 +31,7 @@ class CycleReport(BaseModel):
     failed_motions: int = 0
     robot_seconds: float = 0.0  # on the arm's clock
     planning_seconds: float = 0.0  # wall time for which the arm stood waiting for the planner
-    place_error: float | None = None  # m from its modelled place, if its ends and rest were felt
+    place_error: float | None = None  # m; unless `rest` or `centring` is unconfirmed
     confirmed: dict[str, Evidence] = {}  # of the grasp, centring, carry, rest and release
     tracking_error: float | None = None  # rad, root mean square over the carry
     carry_path: Rows = Field(default_factory=lambda: np.empty(0))  # measured, grasp to release

@@ -208,7 +208,7 @@ class StepRunner:
                 anew = True
         if seating.moved and seating.site.blind and taken:  # it may be the pick that has
             self._sites.doubt(taken.site)
-        if seating.rests and in_hand.centring == "touch":
+        if seating.rests and in_hand.centring != "unconfirmed":
             tool = self._workspace.cell.robot.tool_pose(arm.state.positions)
             grip = tool[:3, 3] - tool[:3, :3] @ in_hand.shift
             aim = self._workspace.stations[station].pose @ hold.grip.offset

@@ -104,7 +104,7 @@ def test_s2_s3_stations_that_are_off_are_found_reported_and_learned(arm, pick, p
     assert report.cycles[0].place_error == pytest.approx(abs(place), abs=0.004)
     assert report.cycles[1].robot_seconds < report.cycles[0].robot_seconds - 5
     assert report.cycles[1].confirmed["centring"] == "learned"
-    assert report.cycles[1].place_error is None  # this part's ends were not felt
+    assert report.cycles[1].place_error == pytest.approx(abs(place), abs=0.004)
 
 
 @pytest.mark.parametrize(
