@@ -109,11 +109,17 @@ def suspected_wall(robot: Robot, contacts: Mapping[Transition, Contact]) -> Plan
     return Plane(points[0], tried[best], places) if len(points) > 1 else None
 
 
-def spot(wall: Plane, swept: SweptSpace, goals: JointPath, load: Part | None) -> Array | None:
-    """Return the middle of where `wall` would cut the arm at all `goals`, unless that is swept."""
+def spot(
+    wall: Plane, swept: SweptSpace, stop: Joints, goals: JointPath, load: Part | None
+) -> Array | None:
+    """Return the middle of where `wall` would cut the arm at all `goals`, unless that is swept.
+
+    The wall ends short of the arm at its `stop`, though a lid's plane goes on through the shoulder.
+    """
     length = arm_length(swept.robot)
     places = wall.point + _grid(length * np.arange(-AROUND, AROUND, PITCH)) @ _across(wall.normal)
     within = _least_depths(swept.robot, load, list(goals[:, None]), places)
+    within[_least_depths(swept.robot, load, [stop[None]], places) > 0] = 0.0
     if within.max() <= SHALLOW * length:
         return None
     core = places[within > 0.8 * within.max()]

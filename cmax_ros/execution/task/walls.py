@@ -92,9 +92,11 @@ def _lines(goals: JointPath, checker: Checker, belief: Belief) -> Iterator[Joint
     load = checker.held
     obstacles = belief.faults.obstacles
     wall = obstacles and obstacles.wall
-    if not (obstacles and wall) or (at := spot(wall, belief.swept, goals, load)) is None:
+    if not (obstacles and wall):
         return
     stop = next(reversed(obstacles.contacts)).known_miss.measured
+    if (at := spot(wall, belief.swept, stop, goals, load)) is None:
+        return
     pinned = belief.faults.pinned
     for joints in (stop, goals[np.linalg.norm(goals - stop, axis=1).argmin()]):
         for before, after in knocks(robot, wall, at, joints, load):
