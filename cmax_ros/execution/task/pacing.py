@@ -23,7 +23,8 @@ from cmax_ros.execution.task.plans import Segment
 
 HEADROOM = 0.75  # share of the unswept speed that is commanded: the measured arm must keep to it
 LIGHT = 8.0  # kg; outside swept space the arm has no more energy than this mass at that speed
-TENDER = 0.6  # share of that speed near a contact, until the arm has found its way past
+GROPING = 0.8  # share of that speed from a touch until the goal: an edge may catch on two faces
+TENDER = 0.75  # share of that again, near a contact
 NEAR_CONTACT = 0.07  # share of the arm's length
 SETTING_OFF = 0.3  # rad of a wary arm's motion that are run at half that speed
 STEP = 0.01  # share of the arm's length between the places at which swept space is asked
@@ -46,6 +47,7 @@ class Pace:
     unswept: tuple[tuple[float, float], ...] = ()  # stretches of the curve's parameter
     wary: bool = False  # the arm feels little as it sets off
     tender: tuple[tuple[float, float], ...] = ()  # those stretches where a touch is expected
+    groping: bool = False  # something was touched, and no way past it is known yet
 
 
 class Pacing:
@@ -97,12 +99,13 @@ class Pacing:
             slow = ~replace(belief.swept, robot=robot).covers(joints, segment.load)
             slow |= _is_short_cut(segment, belief)
         tender = np.zeros_like(slow)
+        groping = False
         if obstacles := belief.faults.obstacles:  # the margin of swept space is not to be trusted
             slow |= obstacles.beside(joints, segment.load)
-            if not belief.schedule.arrived:
+            if groping := not belief.schedule.arrived:
                 tender = slow & obstacles.beside(joints, segment.load, NEAR_CONTACT)
         wary = self.wary or not belief.experience.attempts  # it has yet to identify itself
-        return Pace(speed, _stretches(along, slow), wary, _stretches(along, tender))
+        return Pace(speed, _stretches(along, slow), wary, _stretches(along, tender), groping)
 
     def ceilings(
         self, robot: Robot, curve: Curve, pace: Pace, load: Part | None, payload: float
@@ -123,6 +126,8 @@ class Pacing:
             heavy = np.sqrt(np.abs((momenta * tangents).sum(axis=1)) / LIGHT)
             fastest = np.maximum(_fastest(robot, load, joints, tangents), heavy)
             rates[slow] = HEADROOM * self._unswept_speed / (fastest + 1e-9)
+        if pace.groping:
+            rates *= GROPING
         rates[_within(grid, pace.tender)] *= TENDER
         if pace.wary:
             rates[grid < SETTING_OFF] /= 2

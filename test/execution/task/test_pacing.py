@@ -36,6 +36,19 @@ def test_no_point_outruns_the_unswept_speed(arm, cap):
     assert 0.7 * cap < speeds(outcome)[1].max() <= cap
 
 
+def test_after_a_touch_in_a_plain_turn_the_arm_is_slower_even_far_from_it():
+    recorder = Recorder()
+    at = load("accurate_1").cell.robot.tool_pose(START + 0.6 * TURN)[:3, 3]
+    truth = {"hidden_obstacles": [{"size": [0.02, 0.02, 0.02], "position": at.tolist()}]}
+    with task_in("accurate_1", truth, observers=[recorder]) as (task, _):
+        assert task.move_to(START).success
+        report = task.move_to(START + 2.5 * TURN)
+    # The wrist bears the push, and has not moved, but was never told to.
+    assert report.success and {each.cause for each in report.diagnosis} == {"obstacle"}
+    joints, fastest = speeds(recorder.motions[-1][1])
+    assert 0.13 < fastest[joints[:, 0] > 1.5].max() < 0.165
+
+
 def test_one_motion_is_fast_as_far_as_it_is_swept_even_after_a_restart(tmp_path):
     recorder = Recorder()
     with Memory(tmp_path / "memory.sqlite", load("accurate_1").cell.robot) as memory:
