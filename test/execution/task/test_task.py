@@ -39,7 +39,7 @@ def test_an_impossible_job_ends_with_its_cause(truth, cause, code):
 
 def test_a_real_arm_retests_a_known_failure_only_after_resume():
     recorder, settings = Recorder(), {"real": True, "wait_for_resume": True}
-    with task_in("accurate_2", BURIED, settings, observers=[recorder]) as (task, _):
+    with task_in("accurate_2", {"object_mass": 40}, settings, observers=[recorder]) as (task, _):
         seen = []
 
         def answer():
