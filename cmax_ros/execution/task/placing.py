@@ -9,7 +9,7 @@ from cmax_ros.arrays import Joints
 from cmax_ros.execution.task.alignment import OffTargetError
 from cmax_ros.execution.task.grips import corners
 from cmax_ros.execution.task.rail import SEARCH
-from cmax_ros.execution.task.rocking import CLEAR, lowest, tilts
+from cmax_ros.execution.task.rocking import CLEAR, is_nested, lowest, tilts
 from cmax_ros.execution.task.seating import CLOSE, LEAD, InHand, Seating
 from cmax_ros.execution.task.sites import millimetres
 
@@ -79,6 +79,8 @@ class Placing(Seating):
             if height > raised + SEARCH:
                 raise self._in_the_way(height)
             self._make_sure(load, height)
+        elif not known and is_nested(self._workspace, self._rail, load):
+            self._make_sure(load, height)  # a nest that is low has its rim at the usual height
         if not known:
             height = self._confirm(height)
         height = self._squarely(height)
@@ -87,7 +89,7 @@ class Placing(Seating):
         self.rests = True
 
     def _make_sure(self, load: Part, height: float) -> None:
-        """Raise unless the part, which has come to rest high, is borne at each corner."""
+        """Raise unless the part, which may have come to rest on a rim, is borne at each corner."""
         rail = self._rail
         arm = self._arm
 
@@ -95,6 +97,7 @@ class Placing(Seating):
             tool = self._robot.tool_pose(arm.state.positions if joints is None else joints)
             return lowest(load, tool, rail)
 
+        where = f"{millimetres(height)} {'below' if height < 0 else 'above'} {self._name}"
         stand = level(arm.touched)
         upright = level(rail.joints(height)) - height  # the same, with the tool at height 0
         for tilt in tilts(self._workspace, rail, load, self._station.pose, height, arm.reaction):
@@ -103,8 +106,8 @@ class Placing(Seating):
             if upright + rail.height(arm.state.positions) - level(None) < TILTED * tilt.drop:
                 raise self._error(
                     height,
-                    f"the part came to rest {millimetres(height)} above {self._name}, and was not "
-                    "let go: the arm could not tilt it to feel whether that is level",
+                    f"the part came to rest {where}, and was not let go: the arm could not tilt "
+                    "it to feel whether that is level",
                 )
             free = stand - tilt.overhang - min(DIP, tilt.drop / 2)  # a level that nothing bears
             enough = rail.height(arm.state.positions) - (level(None) - free) - CLOSE / 4
@@ -113,9 +116,8 @@ class Placing(Seating):
             if level(arm.touched) < free or (touched is not None and touched < enough):
                 raise self._error(
                     height,
-                    f"the part rests on one side only, {millimetres(height)} above {self._name}, "
-                    "so it was not let go: its nest may lie to one side, or something lies on the "
-                    "stand",
+                    f"the part rests on one side only, {where}, so it was not let go: its nest "
+                    "may lie to one side, or something lies on the stand",
                 )
 
     def _squarely(self, height: float) -> float:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from cmax_ros.arm.geometry.poses import from_rpy
 from cmax_ros.arm.geometry.shapes import Part
 from cmax_ros.arrays import Array, Joints, Pose
 from cmax_ros.execution.task.grips import corners
@@ -21,6 +22,7 @@ MOST_TILT = 0.15  # rad about each of its sides
 CORNERS = (1, 1), (-1, -1), (1, -1), (-1, 1)  # any one wall leaves one of the first two free
 SHARES = 1.0, 0.6, 0.35  # of those tilts; the first that the joints and the scene leave room for
 CLEAR = 0.005  # m above the stand at which the part is turned
+ASIDE = 0.02  # m by which a nest may be off
 RESOLUTION = 2e-4  # m
 
 
@@ -95,6 +97,20 @@ def tilts(
         if len(found) == len(CORNERS) and all(map(is_clear, found, found[1:])):
             return found
     return []
+
+
+def is_nested(workspace: Workspace, rail: Rail, load: Part) -> bool:
+    """Say whether the model has a wall beside the part at its station, that it might land on."""
+    pose = rail.pose(CLEAR / 2)
+    axes = pose[:3, :3].T
+    for side in axes[np.argsort(np.abs(axes @ rail.up))[:2]]:
+        for way in (ASIDE, -ASIDE):
+            shift = rail.shift(CLEAR / 2, from_rpy(way * side) @ pose)
+            if shift is not None and workspace.collision(
+                rail.joints(CLEAR / 2) + shift, load, True
+            ):
+                return True
+    return False
 
 
 def lowest(load: Part, tool: Pose, rail: Rail) -> float:
