@@ -33,6 +33,7 @@ setup(
         "msgspec>=0.18",
         "mujoco-core>=4.2",
         "numpy>=1.26",
+        "pillow",  # trimesh needs it for any mesh that has a material
         "pin>=2.7",
         "platformdirs>=4",
         "pybullet>=3.2.6",
