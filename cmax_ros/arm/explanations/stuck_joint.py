@@ -29,8 +29,9 @@ def motionless_joint(robot: Robot, failure: Transition) -> int | None:
         alone = np.abs(miss.error[others]).max(initial=0.0) < 0.6 * abs(miss.error[joint]) + 1e-3
     else:  # felt early: the joint must have been asked for more than it did, and be pushed alone
         asked = abs(miss.commanded[joint] - miss.origin[joint])
-        if max(asked, abs(failure.predicted[joint] - failure.start[joint])) < NOISE:
-            return None  # it was told to stay, so it only bore a push
+        told = np.abs(failure.predicted - failure.start)
+        if max(asked, told[joint]) < NOISE / 2 and told.max() > STILL:
+            return None  # it was to stay while others moved, so it only bore a push
         lags = (
             np.ptp(seen) < 0.5 * asked + NOISE and miss.effort_jump[joint] * miss.error[joint] < 0
         )

@@ -171,3 +171,13 @@ def test_a_can_between_the_fingers_is_no_wall():
     with simulated_task(scenario, TaskSettings(max_failures=60)) as (task, _):
         report = task.move_to(goal)
     assert report.success and failures(report)[0] >= 1
+
+
+def test_a_wrist_that_only_bears_a_push_as_the_base_turns_is_not_called_stuck():
+    scenario = load("accurate_1")
+    goal = scenario.start + 1.2 * np.eye(7)[0]
+    tool = scenario.cell.robot.tool_pose((scenario.start + goal) / 2)[:3, 3]
+    post = {"name": "post", "size": [0.05, 0.05, 0.05], "position": tool.tolist()}
+    with task_in("accurate_1", {"hidden_obstacles": [post]}) as (task, _):
+        report = task.move_to(goal)
+    assert report.success and [each.cause for each in report.diagnosis] == ["obstacle"]
