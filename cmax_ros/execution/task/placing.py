@@ -79,8 +79,9 @@ class Placing(Seating):
             if height > raised + SEARCH:
                 raise self._in_the_way(height)
             self._make_sure(load, height)
-        elif not known and is_nested(self._workspace, self._rail, load):
-            self._make_sure(load, height)  # a nest that is low has its rim at the usual height
+        elif not known and in_hand.centring == "touch":  # or a tilt might wedge it between walls
+            if is_nested(self._workspace, self._rail, load):
+                self._make_sure(load, height)  # a nest that is low has its rim at the usual height
         if not known:
             height = self._confirm(height)
         height = self._squarely(height)
