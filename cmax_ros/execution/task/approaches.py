@@ -222,6 +222,11 @@ def _clear(
     collision = workspace.collision(carried, load, at_station=True)
     if collision := collision or workspace.exact.collision(empty, extra=resting):
         return [], False, collision.text
+    if clear and robot.gripper:  # open fingers straddle a nest's wall, and closed ones land on it
+        width = round(load.width, 3)  # m; the checker works out each width once
+        closed = arm.replace(clearance=0.0, gripper_position=robot.gripper.position(width))
+        if objection := closed.objection(line.down[-1]):
+            return [], False, f"with the fingers closed, {objection}"
     if clear:
         return clear, clearance == loaded.clearance, None
     if free.any():

@@ -181,12 +181,17 @@ def test_s4_a_part_on_two_walls_of_its_nest_is_felt_to_be_within_three_touches(s
     assert 1 <= len(set_downs) <= 3
 
 
-def test_the_rim_of_a_low_nest_is_not_taken_for_its_floor():
-    def nested(cell, aside):
-        walls = nest(cell, np.array([0, aside]), 0.02)
-        named = [each | {"name": f"wall {i}"} for i, each in enumerate(walls)]
-        return cell | {"obstacles": [*cell["obstacles"], *named]}
+def nested(cell, aside, height=0.02):
+    walls = nest(cell, np.array([0, aside]), height)
+    named = [each | {"name": f"wall {i}"} for i, each in enumerate(walls)]
+    return cell | {"obstacles": [*cell["obstacles"], *named]}
 
+
+def test_a_part_for_a_deep_nest_is_held_so_that_the_closed_fingers_clear_its_walls():
+    assert_gentle(run(nested(plain(), 0.0, 0.03)))
+
+
+def test_the_rim_of_a_low_nest_is_not_taken_for_its_floor():
     measured = run(nested(plain(), 0.0), nested(raised(plain(), 0.0, -0.018), 0.015))
     assert_stopped(measured, "one side only")
 
