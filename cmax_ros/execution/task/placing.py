@@ -66,6 +66,7 @@ class Placing(Seating):
                 "height, so it was not let go. To let it fall there, set the station's `drop`",
             )
         known = known or self._sites.has_been(self.site, height - raised)
+        can_tilt = in_hand.centring == "touch"  # or it might wedge between a nest's walls
         if not known and height > min(usual, raised) + SUSPECT:
             doubt = CLOSE if height < raised + SEARCH else LEAD if expected else OFF + LEAD
             if abs(height - usual - tall) < doubt:
@@ -79,9 +80,8 @@ class Placing(Seating):
             if height > raised + SEARCH:
                 raise self._in_the_way(height)
             self._make_sure(load, height)
-        elif not known and in_hand.centring == "touch":  # or a tilt might wedge it between walls
-            if is_nested(self._workspace, self._rail, load):
-                self._make_sure(load, height)  # a nest that is low has its rim at the usual height
+        elif not known and can_tilt and is_nested(self._workspace, self._rail, load):
+            self._make_sure(load, height)  # a nest that is low has its rim at the usual height
         if not known:
             height = self._confirm(height)
         height = self._squarely(height)
