@@ -1,6 +1,5 @@
 """The guard node: takes MoveIt's trajectories, and has one `Guard` watch over each."""
 
-import gc
 import sys
 import time
 from collections.abc import Callable
@@ -129,7 +128,6 @@ class GuardNode(CellNode[GuardParameters]):
 
     def _serve(self) -> None:
         sys.setswitchinterval(SWITCH_INTERVAL)
-        gc.freeze()  # or a full collection would now and then hold a trajectory up
         self._server = ActionServer(
             self,
             FollowJointTrajectory,
